@@ -1,0 +1,43 @@
+"""Learning on graphs. Every public name is imported on first use, so `import leman` is instant."""
+
+import importlib
+import logging
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from leman.errors import LemanError as LemanError
+    from leman.graph import Graph as Graph
+    from leman.graph import GraphSet as GraphSet
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Adjacency": "ops",
+    "Graph": "graph",
+    "GraphClassifier": "estimators",
+    "GraphRegressor": "estimators",
+    "GraphSet": "graph",
+    "LemanError": "errors",
+    "NodeClassifier": "estimators",
+    "NodeRegressor": "estimators",
+    "evaluate": "evaluation",
+    "load": "estimators",
+    "read": "io",
+}
+_SUBMODULES = ("datasets", "metrics", "nn", "ops", "splits", "wl")
+
+__all__ = sorted(_HOMES)
+
+logging.getLogger(__name__).addHandler(logging.NullHandler())
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return importlib.import_module(f"leman.{name}")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"leman.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'leman' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES, *_SUBMODULES})

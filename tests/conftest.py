@@ -1,0 +1,19 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# No deadline: the first example of a test may compile a kernel.
+settings.register_profile(
+    "leman", derandomize=True, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("leman")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public benchmark sets that stands beside the checkout."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the benchmark data is not beside the checkout")
+    return folder
