@@ -2,18 +2,27 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy.sparse
 
+from leman.errors import LemanError
+from leman.graph import checks
+from leman.graph.arrays import check_range, frozen, index_dtype, integers, owners
 from leman.graph.columns import Column
+from leman.graph.ends import locate_ends
+from leman.graph.entries import Entries, resolve_repeats
+from leman.graph.record import Record
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Graph:
+class Graph(Record):
     """A graph in CSR form by destination: the edges into v come from `indices[indptr[v]:indptr[v + 1]]`.
 
-    An undirected edge has an entry at each end, and a self-loop has one.
+    An undirected edge has an entry at each end, and a self-loop has one. Each node's entries are sorted by
+    source, and parallel edges repeat a source. All arrays are read-only, and checked when the graph is built.
 
     Attributes:
         ids: The user's name for each node, or None where nodes are known by position.
@@ -25,6 +34,7 @@ class Graph:
         target_names: One name per target.
         split: Per node, 0 for training, 1 for validation, 2 for test and -1 for none of them.
         duplicate_edges: How many listed edges repeated an earlier one and were merged into it.
+        open_features: Whether `features` came from lists of indices, and so has no width of its own.
     """
 
     indptr: np.ndarray
@@ -39,7 +49,164 @@ class Graph:
     target_names: tuple[str, ...] = ()
     split: np.ndarray | None = None
     duplicate_edges: int = 0
+    open_features: bool = False
+
+    def __post_init__(self) -> None:
+        indices = integers("indices", self.indices)
+        indptr = checks.offsets("indptr", self.indptr, len(indices))
+        check_range("indices", indices, len(indptr) - 1)
+        dtype = index_dtype(len(indices))
+        self._store({"indptr": frozen(indptr, dtype), "indices": frozen(indices, dtype)})
+        self._adopt(self._fields())
+        entries = self._entries()
+        if (entries.keys[1:] < entries.keys[:-1]).any():
+            self._store(entries.sorted().fields(self.num_nodes))
+
+    def _adopt(self, changes: dict[str, Any]) -> None:
+        """Check and store changes to any fields but the CSR arrays."""
+        nodes, entries = self.num_nodes, len(self.indices)
+        checkers = {
+            "directed": bool,
+            "ids": lambda ids: checks.names("ids", ids, nodes, "node"),
+            "weights": lambda weights: checks.weights(weights, entries),
+            "node_columns": lambda table: checks.columns(table, nodes, "node"),
+            "edge_columns": lambda table: checks.columns(table, entries, "edge"),
+            "features": lambda matrix: checks.features(matrix, nodes),
+            "duplicate_edges": int,
+            "open_features": bool,
+        }
+        checked = {name: check(changes[name]) for name, check in checkers.items() if name in changes}  # type: ignore[operator]
+        self._store(changes | checked | checks.supervision(changes, self._fields(), nodes, "node"))
+        may_be_asymmetric = not changes.keys().isdisjoint({"directed", "weights", "edge_columns"})
+        if may_be_asymmetric and not self.directed and not self._entries().is_symmetric():
+            raise LemanError(
+                "an undirected graph must hold each edge at both ends, with equal weights and columns. "
+                "Pass directed=True, or let Graph.from_edges add the mirror entries"
+            )
+
+    def _entries(self) -> Entries:
+        return Entries.of(self.indices, self.destinations, self.weights, self.edge_columns)
+
+    def _with_entries(self, entries: Entries, directed: bool) -> "Graph":
+        return Graph.unchecked(**self._fields() | entries.fields(self.num_nodes) | {"directed": directed})
+
+    @classmethod
+    def from_edges(
+        cls,
+        sources: Any,
+        destinations: Any = None,
+        *,
+        num_nodes: int | None = None,
+        directed: bool = False,
+        weights: Any = None,
+        edge_columns: Mapping[str, Any] | None = None,
+        multigraph: bool = False,
+        **other_fields: Any,
+    ) -> "Graph":
+        """Build a graph from two arrays of ends, or from pairs.
+
+        Integers are node positions. Other names become `ids`, in order of appearance unless `ids` is given.
+
+        Repeats in one direction are merged, and their weights summed. For an undirected graph, a list that
+        is then symmetric is read as giving each edge both ways; otherwise the two directions are added.
+        Repeats that differ in an edge column stay apart, as parallel edges. With `multigraph`, every row is
+        an edge of its own.
+
+        >>> graph = Graph.from_edges([("a", "b"), ("b", "c"), ("b", "a")], weights=[1, 5, 2])
+        >>> graph.ids.tolist(), graph.weights.tolist(), graph.duplicate_edges
+        (['a', 'b', 'c'], [3.0, 3.0, 5.0, 5.0], 1)
+        """
+        ids = other_fields.pop("ids", None)
+        sources, destinations, num_nodes, ids = locate_ends(
+            sources, destinations, num_nodes, ids, _described_nodes(other_fields)
+        )
+        weights = checks.weights(weights, len(sources))
+        listed = Entries.of(
+            sources, destinations, weights, checks.columns(edge_columns, len(sources), "edge")
+        )
+        with np.errstate(over="ignore", invalid="ignore"):
+            entries, duplicates = resolve_repeats(listed, directed=directed, multigraph=multigraph)
+        if entries.weights is not None and not np.isfinite(entries.weights).all():
+            raise LemanError("the weights of a repeated edge add up to infinity")
+        graph = cls.unchecked(
+            **entries.fields(num_nodes), directed=bool(directed), duplicate_edges=duplicates
+        )
+        return graph.replace(ids=ids, **other_fields)
+
+    def replace(self, **changes: Any) -> "Graph":
+        """Return a graph with some fields changed. Only those are checked, and the others are shared."""
+        fields = self._fields()
+        if changes.keys() - (fields.keys() - {"indptr", "indices"}):
+            return Graph(**fields | changes)
+        graph = Graph.unchecked(**fields)
+        graph._adopt(changes)
+        return graph
+
+    def reverse(self) -> "Graph":
+        """The graph with every edge turned round."""
+        return self._with_entries(self._entries().reversed().sorted(), True) if self.directed else self
+
+    def undirected(self) -> "Graph":
+        """The graph that `from_edges` makes of the same edges when it ignores their direction."""
+        if not self.directed:
+            return self
+        listed = self._entries().sorted("stable")
+        entries, _ = resolve_repeats(listed, directed=False, multigraph=len(listed.merged()) < len(listed))
+        return self._with_entries(entries, False)
 
     @property
     def num_nodes(self) -> int:
         return len(self.indptr) - 1
+
+    @property
+    def node_ids(self) -> np.ndarray:
+        """The user's name for each node, or else its position."""
+        return np.arange(self.num_nodes) if self.ids is None else self.ids
+
+    @property
+    def destinations(self) -> np.ndarray:
+        """The node that each entry leads to; `indices` has the one that it comes from."""
+        return owners(self.indptr)
+
+    @cached_property
+    def num_edges(self) -> int:
+        """The number of distinct edges, without self-loops."""
+        keys = self._entries().keys
+        distinct = len(keys) - int(np.count_nonzero(keys[1:] == keys[:-1])) - self.num_self_loops
+        return distinct if self.directed else distinct // 2
+
+    @cached_property
+    def num_self_loops(self) -> int:
+        """The number of nodes with an edge to themselves."""
+        return len(np.unique(self.indices[self.indices == self.destinations]))
+
+    @cached_property
+    def num_isolated_nodes(self) -> int:
+        """The number of nodes with no neighbour but themselves, in either direction."""
+        destinations = self.destinations
+        proper = self.indices != destinations
+        isolated = np.ones(self.num_nodes, bool)
+        isolated[self.indices[proper]] = isolated[destinations[proper]] = False
+        return int(isolated.sum())
+
+    def __repr__(self) -> str:
+        parts = [f"nodes={self.num_nodes}", f"edges={self.num_edges}"]
+        details = {
+            "directed": self.directed,
+            "weighted": self.weights is not None,
+            "node_columns": len(self.node_columns),
+            "edge_columns": len(self.edge_columns),
+            "features": self.features is not None and self.features.shape[1],
+            "targets": self.targets is not None and int(np.prod(self.targets.shape[1:])),
+        }
+        return f"Graph({', '.join(parts + [f'{name}={value}' for name, value in details.items() if value])})"
+
+
+def _described_nodes(fields: dict[str, Any]) -> int | None:
+    """The number of rows in the first of `fields` that has a row per node."""
+    columns = fields.get("node_columns")
+    candidates = [fields.get(name) for name in ("features", "targets", "split")]
+    for rows in candidates + ([] if columns is None else [column for _, column in columns.items()]):
+        if rows is not None:
+            return rows.shape[0] if hasattr(rows, "shape") else len(rows)
+    return None

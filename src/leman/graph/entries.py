@@ -1,0 +1,143 @@
+"""Directed edges with their values: sorting them, and the rules for those that repeat."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from leman.graph.arrays import index_dtype
+from leman.graph.columns import Column, comparable, join_columns
+
+logger = logging.getLogger(__name__)
+
+MAX_NODES = 2**31 - 1
+_LOW = 2**32 - 1
+
+
+@dataclass(frozen=True)
+class Entries:
+    """Each key is destination × 2³² + source, so that one vectorised sort puts edges in CSR order."""
+
+    keys: np.ndarray
+    weights: np.ndarray | None
+    columns: Mapping[str, Column]
+
+    @classmethod
+    def of(
+        cls,
+        sources: np.ndarray,
+        destinations: np.ndarray,
+        weights: np.ndarray | None,
+        columns: Mapping[str, Column],
+    ) -> "Entries":
+        keys = np.left_shift(destinations, 32, dtype=np.int64)
+        keys |= sources
+        return cls(keys, weights, columns)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, rows: np.ndarray) -> "Entries":
+        weights = None if self.weights is None else self.weights[rows]
+        return Entries(
+            self.keys[rows], weights, {name: column[rows] for name, column in self.columns.items()}
+        )
+
+    def reversed(self) -> "Entries":
+        return Entries.of(self.keys >> 32, self.keys & _LOW, self.weights, self.columns)
+
+    def sorted(self, kind: Literal["stable"] | None = None) -> "Entries":
+        """Order by destination, source, columns and weight, so that the listing's order leaves no trace."""
+        if self.weights is None and not self.columns:
+            return Entries(np.sort(self.keys, kind=kind), None, {})
+        entries = self[np.argsort(self.keys, kind=kind)]
+        ties = np.flatnonzero(entries.keys[1:] == entries.keys[:-1])
+        values = [*map(comparable, entries.columns.values())]
+        values += [] if entries.weights is None else [entries.weights]
+        if all(np.array_equal(value[ties], value[ties + 1]) for value in values):
+            return entries
+        tied = np.zeros(len(entries), bool)
+        tied[ties] = tied[ties + 1] = True
+        order = np.arange(len(entries))
+        order[tied] = order[tied][np.lexsort([value[tied] for value in (*values[::-1], entries.keys)])]
+        return entries[order]
+
+    def merged(self) -> "Entries":
+        """Merge the sorted entries that agree in their ends and columns, and sum their weights."""
+        first = np.ones(len(self), bool)
+        first[1:] = self.keys[1:] != self.keys[:-1]
+        for value in map(comparable, self.columns.values()):
+            first[1:] |= value[1:] != value[:-1]
+        if first.all():
+            return self
+        kept = self[first]
+        weights = None if self.weights is None else np.add.reduceat(self.weights, np.flatnonzero(first))
+        return Entries(kept.keys, weights, kept.columns)
+
+    def joined(self, mirror: "Entries") -> "Entries":
+        """Add the sorted entries of `mirror`, but for its self-loops, to these sorted ones."""
+        mirror = mirror[~mirror.loops()]
+        weights = None
+        if self.weights is not None and mirror.weights is not None:
+            weights = np.concatenate([self.weights, mirror.weights])
+        columns = {
+            name: join_columns([column, mirror.columns[name]]) for name, column in self.columns.items()
+        }
+        # The stable sort merges two sorted runs in one pass.
+        return Entries(np.concatenate([self.keys, mirror.keys]), weights, columns).sorted("stable")
+
+    def loops(self) -> np.ndarray:
+        return self.keys >> 32 == self.keys & _LOW
+
+    def matches(self, other: "Entries", tolerance: float = 0.0) -> bool:
+        """Whether two sorted forms of one list agree, to a relative tolerance in their weights."""
+        if not np.array_equal(self.keys, other.keys) or not all(
+            np.array_equal(comparable(column), comparable(other.columns[name]))
+            for name, column in self.columns.items()
+        ):
+            return False
+        if self.weights is None or other.weights is None:
+            return True
+        return bool((np.abs(self.weights - other.weights) <= tolerance * np.abs(self.weights)).all())
+
+    def is_symmetric(self) -> bool:
+        return self.sorted("stable").matches(self.reversed().sorted())
+
+    def fields(self, num_nodes: int) -> dict[str, Any]:
+        """The fields of the `Graph` that holds these sorted entries."""
+        dtype = index_dtype(len(self))
+        indptr = np.searchsorted(self.keys, np.arange(num_nodes + 1, dtype=np.int64) << 32)
+        return {
+            "indptr": indptr.astype(dtype),
+            "indices": (self.keys & _LOW).astype(dtype),
+            "weights": self.weights,
+            "edge_columns": self.columns,
+        }
+
+
+def resolve_repeats(listed: Entries, *, directed: bool, multigraph: bool) -> tuple[Entries, int]:
+    """Turn listed edges into a graph's sorted entries, and count the rows that were merged away."""
+    entries = listed.sorted()
+    if multigraph:
+        return entries if directed else entries.joined(entries.reversed().sorted()), 0
+    entries = entries.merged()
+    distinct = len(entries)
+    if not directed:
+        mirror = entries.reversed().sorted()
+        # Sums round: 0.1 + 0.2 one way and 0.3 the other must not double every weight.
+        if not entries.matches(mirror, tolerance=1e-12):
+            entries = entries.joined(mirror).merged()
+            distinct = (len(entries) + int(entries.loops().sum())) // 2
+        elif entries.weights is not None and mirror.weights is not None:
+            entries = Entries(entries.keys, np.minimum(entries.weights, mirror.weights), entries.columns)
+    if entries.columns:
+        repeats = entries.keys[1:][entries.keys[1:] == entries.keys[:-1]]
+        if parallel := len(repeats) if directed else np.count_nonzero(repeats >> 32 >= repeats & _LOW):
+            logger.warning(
+                "%d repeated edges differ in an edge column (%s), so they are kept as parallel edges",
+                parallel,
+                ", ".join(entries.columns),
+            )
+    return entries, len(listed) - distinct
