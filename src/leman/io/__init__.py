@@ -1,0 +1,8 @@
+"""Reading users' files into graphs, and writing results."""
+
+from leman.io.atomic import atomic_path, check_writable
+from leman.io.description import describe
+from leman.io.reader import read
+from leman.io.table_writer import check_table_path, write_table
+
+__all__ = ["atomic_path", "check_table_path", "check_writable", "describe", "read", "write_table"]

@@ -1,0 +1,193 @@
+"""What an edge list's columns mean."""
+
+import logging
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from leman.io.arrow import factorize, first_rows, is_empty, take
+from leman.io.layout import Clues
+from leman.io.numbers import looks_numeric, parse_numbers
+from leman.io.options import ReadOptions
+from leman.io.table import Table, name_key
+from leman.io.unsupported import refuse_graph_sets
+from leman.io.wording import count, listing, quote
+
+logger = logging.getLogger(__name__)
+
+_DIRECTIONS = [
+    ("source", "target"),
+    ("source", "destination"),
+    ("source", "dest"),
+    ("src", "dst"),
+    ("src", "dest"),
+    ("src", "tgt"),
+    ("src", "trg"),
+    ("from", "to"),
+    ("origin", "destination"),
+    ("origin", "dest"),
+    ("sender", "receiver"),
+    ("sender", "recipient"),
+    ("citing", "cited"),
+    ("follower", "followee"),
+]
+_END_NAMES = [
+    *(
+        (source + tail, destination + tail)
+        for tail in ("", "id", "node", "nodeid")
+        for source, destination in _DIRECTIONS
+    ),
+    ("startid", "endid"),
+]
+# These may as well be the ids of a first edge, so they make a header only if the rows below agree.
+_ID_LIKE_NAMES = [
+    ("u", "v"),
+    *((stem + a, stem + b) for stem in ("node", "id", "nodeid") for a, b in ("12", "ab")),
+]
+_WEIGHT_NAMES = ("weight", "weights", "edgeweight")
+
+
+@dataclass(frozen=True)
+class EdgeList:
+    """Edges as positions in `ids`, which are in order of first appearance."""
+
+    ids: pa.Array
+    sources: np.ndarray
+    destinations: np.ndarray
+    weights: np.ndarray | None
+
+
+def edge_list_clues(options: ReadOptions) -> Clues:
+    given = [options.source_column, options.destination_column, options.weight_column]
+    wanted = {name.casefold() for name in given if name and not looks_numeric(name)}
+
+    def is_header(row: Sequence[str]) -> bool:
+        keys = set(map(name_key, row))
+        if len(row) > 1 and wanted & {cell.casefold() for cell in row}:
+            return True
+        return any(map(keys.issuperset, _END_NAMES)) or not {*map(name_key, row[2:])}.isdisjoint(
+            _WEIGHT_NAMES
+        )
+
+    def is_data(row: Sequence[str], others: Sequence[Sequence[str]]) -> bool:
+        return any(cell and cell in row[:2] for other in others for cell in other[:2])
+
+    def default(row: Sequence[str]) -> bool:
+        return any(map(set(map(name_key, row)).issuperset, _ID_LIKE_NAMES))
+
+    return Clues(is_header, is_data, default)
+
+
+def read_edge_list(table: Table, options: ReadOptions, ignored: set[str]) -> EdgeList:
+    source, destination, weight = _find_columns(table, options, ignored)
+    ids, sources, destinations = _number_ends(table, source, destination)
+    if table.unsure_of_header and not table.has_header:
+        _warn_if_first_edge_stands_alone(table, ids, sources, destinations)
+    weights = None if weight is None else _read_weights(table, weight)
+    if unused := [name for name in table.columns if name not in {source, destination, weight, *ignored}]:
+        hint = "" if weight else "; to use one as the weight, pass --weight-column"
+        logger.info("%s: left out %s (%s)%s", table.path, count(len(unused), "column"), listing(unused), hint)
+    return EdgeList(ids, sources, destinations, weights)
+
+
+def _find_columns(table: Table, options: ReadOptions, ignored: set[str]) -> tuple[str, str, str | None]:
+    source, destination, weight = given = table.claim(
+        ignored,
+        ("--source-column", options.source_column),
+        ("--destination-column", options.destination_column),
+        ("--weight-column", options.weight_column),
+    )
+    taken = ignored | {name for name in given if name}
+    if weight is None and (usual := table.find_usual(_WEIGHT_NAMES)) not in taken:
+        weight = usual
+    free = [name for name in table.columns if name not in taken and name != weight]
+    for pair in _END_NAMES + _ID_LIKE_NAMES:
+        start, end = (table.find_usual([key]) for key in pair)
+        if (start == source if source else start in free) and (
+            end == destination if destination else end in free
+        ):
+            source, destination = start, end
+            break
+    named_ends = {name for name in (source, destination) if name}
+    refuse_graph_sets(table, taken | named_ends, molecules=len(named_ends) < 2)
+    if source and destination:
+        return source, destination, weight
+
+    _refuse_matrix(table)
+    # An unnamed column beside named ones is the row number that pandas and R write.
+    free.sort(key=table.unnamed.__contains__)
+    if len(free) + len(named_ends) < 2:
+        raise table.error(
+            f"an edge list needs two columns of node ids, and this has only {listing([*named_ends, *free])}. "
+            "If the rows were split in the wrong place, pass --sep."
+        )
+    source, destination = source or free.pop(0), destination or free.pop(0)
+    if table.has_header and (free or table.find_usual(["id", "node"])):
+        logger.warning(
+            "%s: took %s and %s for the ends of the edges; "
+            "--source-column and --destination-column overrule it",
+            *(table.path, quote(source), quote(destination)),
+        )
+    return source, destination, weight
+
+
+def _refuse_matrix(table: Table) -> None:
+    names = list(table.columns)
+    if len(table) < 3 or len(names) - len(table) not in (0, 1):
+        return
+    if table.text(names[0]).to_pylist() == names[1:] or (
+        len(table) > 3
+        and all(set(table.text(name).to_pylist()) <= {"0", "1", "0.0", "1.0"} for name in names)
+    ):
+        raise table.error(
+            "this looks like an adjacency matrix, not a list with one edge a row. "
+            "If it is such a list, pass --source-column and --destination-column."
+        )
+
+
+def _number_ends(table: Table, source: str, destination: str) -> tuple[pa.Array, np.ndarray, np.ndarray]:
+    """Hash each column on a thread of its own, then merge the two far shorter lists of distinct ids."""
+
+    def distinct(name: str) -> tuple[np.ndarray, pa.Array, np.ndarray]:
+        codes, ids = factorize(table.text(name))
+        rows = first_rows(codes)
+        if len(empty := rows[is_empty(ids)]):
+            raise table.error("this end of the edge is empty.", name, empty[0])
+        return codes, ids, rows
+
+    with ThreadPoolExecutor(2) as pool:
+        (sources, source_ids, source_rows), (ends, end_ids, end_rows) = pool.map(
+            distinct, (source, destination)
+        )
+    order = np.argsort(np.concatenate([source_rows, end_rows]), kind="stable")
+    codes, ids = factorize(take(pa.chunked_array([source_ids, end_ids]), order))
+    merged = np.empty_like(codes)
+    merged[order] = codes
+    return ids, merged[sources], merged[len(source_ids) :][ends]
+
+
+def _warn_if_first_edge_stands_alone(
+    table: Table, ids: pa.Array, sources: np.ndarray, destinations: np.ndarray
+) -> None:
+    last = destinations[0]
+    if len(sources) > 1 and min(sources[1:].min(), destinations[1:].min()) > last:
+        logger.warning(
+            "%s: read as an edge, though %s are in no other; if it is a header, pass --header",
+            *(table.place(row=0), listing(ids[: last + 1].to_pylist())),
+        )
+
+
+def _read_weights(table: Table, name: str) -> np.ndarray:
+    weights = parse_numbers(table, name).values
+    if len(bad := np.flatnonzero(np.isnan(weights))):
+        cell = table.cell(name, bad[0])
+        raise table.error(
+            f"a weight must be a finite number, and this is {quote(cell) if cell else 'empty'} "
+            f"({count(len(bad), 'such row')}). To read no weights, pass --ignore {quote(name)}.",
+            name,
+            bad[0],
+        )
+    return weights

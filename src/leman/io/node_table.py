@@ -1,0 +1,167 @@
+"""What a node table's columns mean, and how its rows meet the ids of an edge list."""
+
+import logging
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from leman.graph import Column
+from leman.io.arrow import factorize, first_rows, is_empty, take, to_numpy
+from leman.io.columns import read_features, read_split, read_targets
+from leman.io.edge_list import EdgeList
+from leman.io.layout import Clues
+from leman.io.numbers import looks_numeric
+from leman.io.options import ReadOptions
+from leman.io.table import Table, name_key
+from leman.io.unsupported import refuse_graph_sets
+from leman.io.wording import count, listing, quote
+
+logger = logging.getLogger(__name__)
+
+_ID_NAMES = ("id", "node", "nodeid")
+_IDS_COMPARED = 10_000
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """All nodes' ids. The other fields cover the first nodes only: those that the table lists."""
+
+    ids: pa.Array
+    columns: dict[str, Column] = field(default_factory=dict)
+    targets: np.ndarray | None = None
+    target_names: tuple[str, ...] = ()
+    split: np.ndarray | None = None
+
+
+def node_table_clues(options: ReadOptions, edge_table: Table) -> Clues:
+    given = [options.id_column, options.split_column, *options.target, *options.categorical]
+    wanted = {name.casefold() for name in given if name and not looks_numeric(name)}
+
+    def is_header(row: Sequence[str]) -> bool:
+        return any(cell.casefold() in wanted or name_key(cell) in _ID_NAMES for cell in row)
+
+    def is_data(row: Sequence[str], others: Sequence[Sequence[str]]) -> bool:
+        return not is_header(row[:1]) and bool(row[0]) and edge_table.holds(row[0])
+
+    return Clues(is_header, is_data, default=lambda row: True)
+
+
+def read_node_table(
+    table: Table, edges: EdgeList, options: ReadOptions, ignored: set[str]
+) -> tuple[Nodes, np.ndarray]:
+    """The nodes, and the position among them of each of the edge list's ids."""
+    if not len(table):
+        raise table.error("the table has a header but no rows.")
+    if table.unsure_of_header:
+        logger.info("%s: took the first row for a header; --no-header overrules it", table.path)
+    id_name, split_name, *found = table.claim(
+        ignored,
+        ("--id-column", options.id_column),
+        ("--split-column", options.split_column),
+        *(("--target", name) for name in options.target),
+    )
+    targets = [name for name in found if name]
+    categorical = {table.require(name, "--categorical") for name in options.categorical}
+    taken = ignored | {name for name in (split_name, *targets) if name}
+    id_name = id_name or _guess_id_column(table, taken)
+    if misplaced := categorical & {id_name, split_name, *ignored}:
+        raise table.error("--categorical applies only to a feature or a target.", misplaced.pop())
+    refuse_graph_sets(table, taken | categorical | {id_name}, molecules=False)
+    ids, positions = _match_ids(table, id_name, edges)
+
+    names = [name for name in table.columns if name != id_name and name not in taken]
+    if table.has_header and (unnamed := [name for name in names if name in table.unnamed - categorical]):
+        logger.info("%s: left out %s without a name", table.path, count(len(unnamed), "column"))
+        names = [name for name in names if name not in unnamed]
+    nodes = Nodes(
+        ids,
+        columns=read_features(table, names, categorical),
+        targets=read_targets(table, targets, categorical) if targets else None,
+        target_names=tuple(targets),
+        split=read_split(table, split_name) if split_name else None,
+    )
+    return nodes, positions
+
+
+def _guess_id_column(table: Table, taken: set[str]) -> str:
+    name = table.find_usual(_ID_NAMES, without=taken) or next(iter(table.columns))
+    if name in taken:
+        raise table.error("the first column holds the ids, unless --id-column names another.", name)
+    return name
+
+
+def _match_ids(table: Table, name: str, edges: EdgeList) -> tuple[pa.Array, np.ndarray]:
+    listed = table.text(name)
+    codes, ids = factorize(pa.chunked_array([*listed.chunks, edges.ids]))
+    rows, positions = codes[: len(listed)], codes[len(listed) :]
+    size = rows.max() + 1
+    degrees = np.bincount(edges.sources, minlength=len(positions))
+    degrees += np.bincount(edges.destinations, minlength=len(positions))
+    if 2 * degrees[positions < size].sum() < degrees.sum():
+        raise table.error(_explain_mismatch(table, name, edges.ids, degrees, positions >= size), name)
+    if (empty := is_empty(listed)).any():
+        raise table.error("the id is empty.", name, int(np.argmax(empty)))
+    if size < len(listed):
+        row = int(np.argmax(rows != np.arange(len(rows))))
+        earlier = table.locate(int(first_rows(rows)[rows[row]]))
+        cause = f"the id {quote(table.cell(name, row))} is already on {earlier}. Give each node one row."
+        raise table.error(cause, name, row)
+
+    edgeless = np.ones(len(ids), bool)
+    edgeless[positions] = False
+    _note_unmatched(table, take(ids, np.flatnonzero(edgeless)), ids[size:])
+    if edgeless[size - 1] and name_key(table.cell(name, size - 1)) in (
+        "total",
+        "totals",
+        "sum",
+        "grandtotal",
+    ):
+        logger.warning("%s: read as a node; if it is a row of totals, delete it", table.place(row=size - 1))
+    return ids, positions
+
+
+def _explain_mismatch(
+    table: Table, name: str, ends: pa.Array, degrees: np.ndarray, absent: np.ndarray
+) -> str:
+    def share(column: str) -> float:
+        found = to_numpy(pc.is_in(ends, table.text(column).combine_chunks()))
+        return float(degrees[found].sum() / degrees.sum())
+
+    examples = listing(take(ends, np.flatnonzero(absent)[:3]).to_pylist())
+    cause = f"most edge ends are not found here ({1 - share(name):.0%}), such as {examples}."
+    best = max(
+        (name for name, cells in table.columns.items() if not pa.types.is_nested(cells.type)), key=share
+    )
+    if share(best) >= 0.5:
+        return (
+            f"{cause} Column {quote(best)} holds {share(best):.0%} of them: pass --id-column {quote(best)}."
+        )
+    return (
+        f"{cause} This column has {listing(table.text(name)[:3].to_pylist())}, and no other matches either. "
+        "Ids are compared as typed, and the table needs a row for most nodes."
+    )
+
+
+def _note_unmatched(table: Table, only_in_table: pa.Array, only_in_edges: pa.Array) -> None:
+    if len(only_in_table):
+        logger.info("%s: %s in no edge, and kept as isolated", table.path, count(len(only_in_table), "node"))
+    if not len(only_in_edges):
+        return
+    unlisted = only_in_edges[:_IDS_COMPARED].to_pylist()
+    logger.warning(
+        "%s: no row, and so missing features, for %s of the edge list, such as %s",
+        *(table.path, count(len(only_in_edges), "node"), listing(unlisted[:3])),
+    )
+    spellings = {_loosely(node): node for node in only_in_table[:_IDS_COMPARED].to_pylist()}
+    if twins := next(
+        ((node, spellings[key]) for node in unlisted if (key := _loosely(node)) in spellings), None
+    ):
+        logger.warning("%s: the edge list's %a and the table's %a count as two nodes", table.path, *twins)
+
+
+def _loosely(node: str) -> str:
+    return unicodedata.normalize("NFKC", node).casefold().removesuffix(".0").lstrip("0")

@@ -1,0 +1,87 @@
+"""`read`: from a path to the reader of its format."""
+
+import logging
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from leman.graph import Graph, GraphSet
+from leman.io.options import ReadOptions
+from leman.io.tabular import read_tables
+from leman.io.tu import is_tu_set, read_tu_set
+from leman.io.wording import count
+
+logger = logging.getLogger(__name__)
+
+# How to recognise each format, and its reader. Whatever none of them claims is a table.
+_FORMATS: list[tuple[Callable[[Path], bool], Callable[[Path, ReadOptions], Graph | GraphSet]]] = [
+    (is_tu_set, read_tu_set),
+]
+
+
+def read(
+    path: str | Path,
+    *,
+    nodes: str | Path | None = None,
+    features: str | Path | None = None,
+    target: str | Iterable[str] | None = None,
+    split_column: str | None = None,
+    id_column: str | None = None,
+    ignore: str | Iterable[str] = (),
+    directed: bool = False,
+    sep: str | None = None,
+    header: bool | None = None,
+    encoding: str | None = None,
+    source_column: str | None = None,
+    destination_column: str | None = None,
+    weight_column: str | None = None,
+    categorical: str | Iterable[str] = (),
+) -> Graph | GraphSet:
+    """Read an edge list as a `Graph`, or a TU folder or zip as a `GraphSet`.
+
+    What is dropped, merged or guessed is logged. Columns of a table without a header are "1", "2", ...
+
+    Args:
+        path: The edge list (CSV, TSV, whitespace-separated, Parquet or xlsx), or the TU set.
+        nodes: A table with a row per node, whose other columns become features.
+        features: A matrix (.npy, .npz), or JSON from id to feature indices.
+        target: The column or columns of `nodes` to predict.
+        split_column: The column of `nodes` that says train, val or test.
+        id_column: The column of `nodes` that holds the ids; by default `id`, `node` or the first.
+        ignore: Columns to leave out, of either table.
+        directed: Whether an edge points one way only.
+        sep: One character, "tab" or "whitespace".
+        header: Whether the first row names the columns.
+        encoding: The text encoding, if it is not UTF-8.
+        source_column, destination_column, weight_column: Columns of the edge list.
+        categorical: Columns of `nodes` to read as text, though they hold numbers.
+
+    Raises:
+        LemanError: If a file is malformed or ambiguous, or an option does not apply to it.
+    """
+    path = Path(path)
+    options = ReadOptions(
+        nodes=None if nodes is None else Path(nodes),
+        features=None if features is None else Path(features),
+        target=_names(target),
+        split_column=split_column,
+        id_column=id_column,
+        ignore=_names(ignore),
+        directed=directed,
+        sep=sep,
+        header=header,
+        encoding=encoding,
+        source_column=source_column,
+        destination_column=destination_column,
+        weight_column=weight_column,
+        categorical=_names(categorical),
+    )
+    reader = next((reader for recognises, reader in _FORMATS if recognises(path)), read_tables)
+    data = reader(path, options)
+    graph = data.graph if isinstance(data, GraphSet) else data
+    if graph.duplicate_edges:
+        logger.info("%s: merged %s", path, count(graph.duplicate_edges, "repeated edge"))
+    return data
+
+
+def _names(given: str | Iterable[str] | None) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else () if given is None else tuple(map(str, given))

@@ -1,0 +1,94 @@
+"""Writing named columns as CSV, TSV or Parquet."""
+
+import logging
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from leman.errors import LemanError
+from leman.io.atomic import atomic_path, check_writable, is_stream
+from leman.io.wording import count
+
+logger = logging.getLogger(__name__)
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".parquet": None}
+_FORMULA = r"(?s)^(=|[-+@].*[(|!])"
+_CELLS_PER_BLOCK = 1 << 20
+
+
+def check_table_path(path: str | Path | None, inputs: Iterable[str | Path] = ()) -> None:
+    """Raise now if `write_table` could not write to `path` later."""
+    if path is not None:
+        check_writable(path, inputs=inputs)
+        _separator(Path(path))
+
+
+def write_table(columns: Mapping[str, np.ndarray], path: str | Path | None) -> None:
+    """Write CSV, TSV or Parquet, by the suffix of `path`; without a path, CSV to standard output.
+
+    None and NaN become empty cells. Outside Parquet, text that a spreadsheet would run gets an apostrophe.
+    """
+    table = pa.table({name: _to_arrow(values) for name, values in columns.items()})
+    if path is None:
+        _print(_delimited(table, ","))
+        return
+    separator = _separator(Path(path))
+    with atomic_path(path) as temporary, temporary.open("wb") as file:
+        if separator is None:
+            import pyarrow.parquet as pq
+
+            pq.write_table(table, file)
+        else:
+            file.writelines(_delimited(table, separator))
+
+
+def _separator(path: Path) -> str | None:
+    if path.suffix.lower() in _SEPARATORS:
+        return _SEPARATORS[path.suffix.lower()]
+    if is_stream(path):
+        return ","
+    raise LemanError(f"cannot write {path}: a table's name must end in .csv, .tsv or .parquet.")
+
+
+def _to_arrow(values: np.ndarray) -> pa.Array:
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):  # mixed types, or integers past 64 bits
+        return pa.array([None if value is None or value != value else str(value) for value in values])
+
+
+def _print(blocks: Iterable[bytes]) -> None:
+    sys.stdout.flush()
+    for block in blocks:
+        if hasattr(sys.stdout, "buffer"):  # UTF-8 whatever the locale, as in a file
+            sys.stdout.buffer.write(block)
+        else:
+            sys.stdout.write(block.decode())
+    sys.stdout.flush()
+
+
+def _delimited(table: pa.Table, separator: str) -> Iterator[bytes]:
+    """Arrow's own CSV writer quotes all text or none, so the lines are joined here."""
+    header = pa.record_batch([pa.array([name]) for name in table.column_names], table.column_names)
+    # The only cell of a row is quoted when empty, or the row would be a blank line.
+    needs_quotes = f'[{separator}"\r\n]' + ("|^$" if table.num_columns == 1 else "")
+    formulas = 0
+    for batch in [header, *table.to_batches(max(1, _CELLS_PER_BLOCK // table.num_columns))]:
+        columns = []
+        for column in batch.columns:
+            cells = column.cast(pa.string()).fill_null("")
+            if pa.types.is_string(column.type) or table.num_columns == 1:
+                is_formula = pc.match_substring_regex(cells, _FORMULA)
+                formulas += is_formula.true_count
+                cells = pc.if_else(is_formula, pc.binary_join_element_wise("'", cells, ""), cells)
+                quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
+                cells = pc.if_else(pc.match_substring_regex(cells, needs_quotes), quoted, cells)
+            columns.append(cells)
+        if lines := pc.binary_join_element_wise(*columns, separator).to_pylist():
+            yield ("\n".join(lines) + "\n").encode()
+    if formulas:
+        logger.info("put an apostrophe before %s that a spreadsheet would run", count(formulas, "cell"))
