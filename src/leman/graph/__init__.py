@@ -2,6 +2,7 @@
 
 from leman.graph.arrays import owners, ranges
 from leman.graph.columns import Categories, Column
+from leman.graph.convert import as_graph, as_graph_set
 from leman.graph.graph import Graph
 from leman.graph.graph_set import GraphSet
 from leman.graph.targets import TEST, TRAIN, UNUSED, VALIDATION, as_targets, is_missing
@@ -15,6 +16,8 @@ __all__ = [
     "Column",
     "Graph",
     "GraphSet",
+    "as_graph",
+    "as_graph_set",
     "as_targets",
     "is_missing",
     "owners",

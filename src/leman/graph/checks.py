@@ -1,4 +1,4 @@
-"""Checks of the fields of graphs. Each returns its field in the stored form, safe from the caller's writes."""
+"""Checks of graphs' fields. Each returns its field in the stored form, safe from the caller's writes."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -98,8 +98,9 @@ def _sparse_features(matrix: Any) -> scipy.sparse.csr_array:
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise LemanError(f"features must be a matrix of real numbers, not {matrix.dtype} of {matrix.shape}")
     try:
+        if hasattr(matrix, "check_format"):  # SciPy's own conversions check no bounds either
+            type(matrix)(matrix).check_format()
         matrix = scipy.sparse.csr_array(matrix)
-        matrix.check_format()
     except ValueError as error:
         raise LemanError(f"features is not a valid sparse matrix: {error}") from None
     if not matrix.has_canonical_format:  # SciPy would later try to tidy it in place

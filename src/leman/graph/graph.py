@@ -1,6 +1,6 @@
 """One graph, as a frozen record of arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -65,7 +65,7 @@ class Graph(Record):
     def _adopt(self, changes: dict[str, Any]) -> None:
         """Check and store changes to any fields but the CSR arrays."""
         nodes, entries = self.num_nodes, len(self.indices)
-        checkers = {
+        checkers: dict[str, Callable[[Any], Any]] = {
             "directed": bool,
             "ids": lambda ids: checks.names("ids", ids, nodes, "node"),
             "weights": lambda weights: checks.weights(weights, entries),
@@ -75,7 +75,7 @@ class Graph(Record):
             "duplicate_edges": int,
             "open_features": bool,
         }
-        checked = {name: check(changes[name]) for name, check in checkers.items() if name in changes}  # type: ignore[operator]
+        checked = {name: check(changes[name]) for name, check in checkers.items() if name in changes}
         self._store(changes | checked | checks.supervision(changes, self._fields(), nodes, "node"))
         may_be_asymmetric = not changes.keys().isdisjoint({"directed", "weights", "edge_columns"})
         if may_be_asymmetric and not self.directed and not self._entries().is_symmetric():
@@ -89,6 +89,9 @@ class Graph(Record):
 
     def _with_entries(self, entries: Entries, directed: bool) -> "Graph":
         return Graph.unchecked(**self._fields() | entries.fields(self.num_nodes) | {"directed": directed})
+
+    def _undirected_if_symmetric(self) -> "Graph":
+        return Graph.unchecked(**self._fields() | {"directed": not self._entries().is_symmetric()})
 
     @classmethod
     def from_edges(
@@ -132,6 +135,58 @@ class Graph(Record):
             **entries.fields(num_nodes), directed=bool(directed), duplicate_edges=duplicates
         )
         return graph.replace(ids=ids, **other_fields)
+
+    @classmethod
+    def from_networkx(
+        cls,
+        graph: Any,
+        *,
+        target: str | Sequence[str] | None = None,
+        node_columns: Sequence[str] = (),
+        edge_columns: Sequence[str] = (),
+    ) -> "Graph":
+        """Convert a networkx graph, keeping its node order, direction and parallel edges.
+
+        The attributes `label` (categorical), `features` and `weight` are read, and those that are named in
+        `node_columns` and `edge_columns`. `target` names the node attributes to predict, never features.
+        """
+        from leman.graph import networkx_format
+
+        return networkx_format.to_graph(graph, target, node_columns, edge_columns)
+
+    def to_networkx(self) -> Any:
+        """Convert to networkx, with an attribute for each column and target. `from_networkx` undoes it."""
+        from leman.graph import networkx_format
+
+        return networkx_format.from_graph(self)
+
+    @classmethod
+    def from_scipy(
+        cls, matrix: Any, features: Any = None, targets: Any = None, **other_fields: Any
+    ) -> "Graph":
+        """Convert a matrix in which A[i, j] is the edge from i to j. It is directed unless symmetric."""
+        from leman.graph import scipy_format
+
+        return scipy_format.to_graph(matrix, features=features, targets=targets, **other_fields)
+
+    def to_scipy(self) -> scipy.sparse.csr_array:
+        """The matrix in which A[i, j] is the weight of the edges from i to j, or their number."""
+        from leman.graph import scipy_format
+
+        return scipy_format.from_graph(self)
+
+    @classmethod
+    def from_pyg(cls, data: Any) -> "Graph":
+        """Convert a PyG `Data`: x, edge_weight, edge_attr, y and masks. It is directed unless symmetric."""
+        from leman.graph import pyg_format
+
+        return pyg_format.to_graph(data)
+
+    def to_pyg(self) -> Any:
+        """Convert to PyG. Columns join x and edge_attr, categories one-hot; text targets get codes."""
+        from leman.graph import pyg_format
+
+        return pyg_format.from_graph(self)
 
     def replace(self, **changes: Any) -> "Graph":
         """Return a graph with some fields changed. Only those are checked, and the others are shared."""

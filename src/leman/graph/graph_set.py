@@ -1,6 +1,6 @@
 """Many graphs, stored as one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from types import EllipsisType
 from typing import Any, TypeAlias, overload
@@ -62,7 +62,7 @@ class GraphSet(Record):
 
     @classmethod
     def from_graphs(cls, graphs: Iterable[Any], targets: Any = None, names: Any = None) -> "GraphSet":
-        """Gather graphs into a set, which is directed if any of them is.
+        """Gather graphs, of any kind that `as_graph` takes, into a set, which is directed if any of them is.
 
         Categories are merged by value. A column that a graph lacks is a gap there, and a missing weight is 1.
         Feature matrices must have one width.
@@ -71,11 +71,57 @@ class GraphSet(Record):
         >>> len(graphs), graphs[1]
         (2, Graph(nodes=3, edges=2))
         """
-        members = list(graphs)
+        from leman.graph.convert import convert_each
+
+        members = convert_each(graphs)
         offsets = offsets_of([graph.num_nodes for graph in members])
         return cls.unchecked(graph=disjoint_union(members), offsets=offsets).replace(
             targets=targets, names=names
         )
+
+    @classmethod
+    def from_networkx(
+        cls,
+        graphs: Iterable[Any],
+        *,
+        target: str | Sequence[str] | None = None,
+        node_columns: Sequence[str] = (),
+        edge_columns: Sequence[str] = (),
+    ) -> "GraphSet":
+        """Convert as `Graph.from_networkx` does. Here `target` names attributes of the graphs themselves."""
+        from leman.graph import networkx_format
+
+        return networkx_format.to_graph_set(graphs, target, node_columns, edge_columns)
+
+    def to_networkx(self) -> list[Any]:
+        """One networkx graph per member, with its name and targets as graph attributes."""
+        from leman.graph import networkx_format
+
+        return networkx_format.from_graph_set(self)
+
+    @classmethod
+    def from_scipy(cls, matrices: Iterable[Any], targets: Any = None, names: Any = None) -> "GraphSet":
+        """Convert adjacency matrices. The set is directed unless all are symmetric."""
+        from leman.graph.convert import convert_each
+
+        return cls.from_graphs(convert_each(matrices, Graph.from_scipy), targets, names)
+
+    def to_scipy(self) -> list[Any]:
+        """One adjacency matrix per member."""
+        return [graph.to_scipy() for graph in self]
+
+    @classmethod
+    def from_pyg(cls, graphs: Any) -> "GraphSet":
+        """Convert a PyG `Dataset`, `Batch` or list of `Data`. A graph-level y becomes the targets."""
+        from leman.graph import pyg_format
+
+        return pyg_format.to_graph_set(graphs)
+
+    def to_pyg(self) -> list[Any]:
+        """One PyG `Data` per member, with its targets as y."""
+        from leman.graph import pyg_format
+
+        return pyg_format.from_graph_set(self)
 
     def replace(self, **changes: Any) -> "GraphSet":
         """Return a set with some fields changed. Only those are checked, and the others are shared."""

@@ -14,16 +14,24 @@ class Record:
 
     @classmethod
     def unchecked(cls, **values: Any) -> Self:
-        """Build without copies or checks, from arrays that are right by construction and that nobody else holds."""
+        """Build without copies or checks, from arrays that are right by construction and no caller holds."""
         record = object.__new__(cls)
-        record._store(_defaults(cls) | values)
+        record._store(cls._defaults() | values)
         return record
+
+    @classmethod
+    @cache
+    def _defaults(cls: Any) -> dict[str, Any]:
+        return {
+            field.name: field.default if field.default_factory is MISSING else field.default_factory()
+            for field in fields(cls)
+        }
 
     def _store(self, values: dict[str, Any]) -> None:
         self.__dict__.update({name: _seal(value) for name, value in values.items()})
 
     def _fields(self) -> dict[str, Any]:
-        return {name: self.__dict__[name] for name in _defaults(type(self))}
+        return {name: self.__dict__[name] for name in self._defaults()}
 
     def __getstate__(self) -> dict[str, Any]:
         return {
@@ -33,14 +41,6 @@ class Record:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._store(state)
-
-
-@cache
-def _defaults(cls: Any) -> dict[str, Any]:
-    return {
-        field.name: field.default if field.default_factory is MISSING else field.default_factory()
-        for field in fields(cls)
-    }
 
 
 def _seal(value: Any) -> Any:

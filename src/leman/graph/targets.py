@@ -13,7 +13,7 @@ TRAIN, VALIDATION, TEST, UNUSED = 0, 1, 2, -1
 
 
 def as_targets(values: Any) -> np.ndarray:
-    """Return targets as scikit-learn takes them: bool, int64, float64 (NaN in gaps) or objects (None in gaps).
+    """Targets as scikit-learn takes them: bool, int64, float64 (NaN in gaps) or objects (None in gaps).
 
     >>> as_targets([1, None, 3])
     array([ 1., nan,  3.])
