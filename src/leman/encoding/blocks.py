@@ -1,0 +1,201 @@
+"""The blocks that a feature matrix is made of. Each reads one part of a graph."""
+
+import logging
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+import scipy.sparse
+
+from leman.encoding import labels
+from leman.encoding.scaling import Matrix, Scaling
+from leman.errors import LemanError
+from leman.graph import Column, Graph
+from leman.graph.arrays import index_dtype, offsets_of
+
+logger = logging.getLogger(__name__)
+
+
+class Block(Protocol):
+    kind: ClassVar[str]  # its name in the model file
+
+    @property
+    def width(self) -> int: ...
+
+    def transform(self, graph: Graph, sparse: bool) -> Matrix:
+        """This block's float32 columns. `sparse` says which form the whole matrix will take."""
+
+    def to_dict(self) -> dict[str, Any]: ...
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Block": ...
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """The numeric node columns."""
+
+    kind: ClassVar[str] = "numbers"
+    names: list[str]
+    scaling: Scaling
+
+    @property
+    def width(self) -> int:
+        return self.scaling.width
+
+    def transform(self, graph: Graph, sparse: bool) -> Matrix:
+        columns = [
+            labels.as_numbers(column, f"the column {name!r}")
+            for name, column in zip(self.names, _find(graph, self.names), strict=True)
+        ]
+        return self.scaling.transform(np.array(columns).T, sparse=sparse)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"names": self.names, "scaling": self.scaling.to_dict()}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Numbers":
+        return cls(stored["names"], Scaling.from_dict(stored["scaling"]))
+
+
+@dataclass(frozen=True)
+class OneHot:
+    """The categorical node columns. A None among a column's values stands for its gaps."""
+
+    kind: ClassVar[str] = "categories"
+    values: dict[str, list[Hashable]]
+
+    @property
+    def width(self) -> int:
+        return sum(map(len, self.values.values()))
+
+    def transform(self, graph: Graph, sparse: bool) -> Matrix:
+        codes, unseen = [], {}
+        for (name, known), column in zip(self.values.items(), _find(graph, [*self.values]), strict=True):
+            code = labels.match(column, known)
+            if count := np.count_nonzero(code == labels.UNSEEN):
+                unseen[name] = count
+            if known[-1] is None:
+                code[code == labels.MISSING] = len(known) - 1
+            codes.append(code)
+        if unseen:
+            logger.warning(
+                "%d values in %s are categories not seen in training, and count as none of the known ones",
+                sum(unseen.values()),
+                listing([*unseen]),
+            )
+        return _one_hot(codes, [len(known) for known in self.values.values()])
+
+    def to_dict(self) -> dict[str, Any]:
+        # Lists, because a JSON writer may reorder an object's keys.
+        return {"names": [*self.values], "values": [labels.to_json(tuple(v)) for v in self.values.values()]}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "OneHot":
+        values = (list(map(labels.from_json, known)) for known in stored["values"])
+        return cls(dict(zip(stored["names"], values, strict=True)))
+
+
+@dataclass(frozen=True)
+class FeatureMatrix:
+    """The graph's `features`."""
+
+    kind: ClassVar[str] = "matrix"
+    scaling: Scaling
+
+    @property
+    def width(self) -> int:
+        return self.scaling.width
+
+    def transform(self, graph: Graph, sparse: bool) -> Matrix:
+        matrix, expected = graph.features, self.scaling.inputs
+        if matrix is None:
+            raise LemanError(f"the model needs a matrix of {expected} features, but the graph has none")
+        if matrix.shape[1] != expected:
+            if not graph.open_features:
+                raise LemanError(f"the model needs {expected} features, but the graph has {matrix.shape[1]}")
+            matrix = scipy.sparse.csr_array(matrix, copy=True)
+            if dropped := np.count_nonzero(matrix.indices >= expected):
+                logger.warning(
+                    "%d feature indices are beyond those seen in training, and are left out", dropped
+                )
+            matrix.resize(graph.num_nodes, expected)
+        return self.scaling.transform(matrix, sparse=sparse)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"scaling": self.scaling.to_dict()}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "FeatureMatrix":
+        return cls(Scaling.from_dict(stored["scaling"]))
+
+
+@dataclass(frozen=True)
+class Degrees:
+    """Each node's degree, or in- and out-degree: its logarithm, and the bin that it falls in.
+
+    Attributes:
+        bins: Per direction, the lowest degree of each bin. Only bins met in fitting exist, so a larger graph
+            brings no input whose weights were never trained.
+    """
+
+    kind: ClassVar[str] = "degrees"
+    bins: list[list[int]]
+
+    @classmethod
+    def fit(cls, graph: Graph, rows: np.ndarray | slice) -> "Degrees":
+        # One bin per degree up to 16, and then four per doubling.
+        ladder = np.concatenate([np.arange(16), np.ceil(2 ** np.arange(4, 32, 0.25))]).astype(np.int64)
+        steps = (np.searchsorted(ladder, d[rows], side="right") - 1 for d in _degrees(graph, graph.directed))
+        return cls([ladder[np.unique(step)].tolist() or [0] for step in steps])
+
+    @property
+    def width(self) -> int:
+        return sum(len(bins) + 1 for bins in self.bins)
+
+    def transform(self, graph: Graph, sparse: bool) -> Matrix:
+        degrees = _degrees(graph, directed=len(self.bins) == 2)
+        codes = [np.searchsorted(b[1:], d, side="right") for b, d in zip(self.bins, degrees, strict=True)]
+        logarithms = np.log1p(np.stack(degrees, axis=1)) / 2
+        return np.hstack([logarithms, _one_hot(codes, [*map(len, self.bins)]).toarray()], dtype=np.float32)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"bins": self.bins}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Degrees":
+        return cls(stored["bins"])
+
+
+def _degrees(graph: Graph, directed: bool) -> list[np.ndarray]:
+    if directed:
+        return [np.diff(graph.indptr), np.bincount(graph.indices, minlength=graph.num_nodes)]
+    return [np.diff(graph.undirected().indptr)]
+
+
+def _one_hot(codes: list[np.ndarray], widths: list[int]) -> scipy.sparse.csr_array:
+    """Indicator columns for several arrays of codes, side by side. A negative code sets none."""
+    table, starts = np.stack(codes, axis=1), offsets_of(widths)
+    known, dtype = table >= 0, index_dtype(max(table.size, starts[-1]))
+    indices, indptr = (table + starts[:-1])[known].astype(dtype), offsets_of(known.sum(axis=1)).astype(dtype)
+    ones = np.ones(len(indices), np.float32)
+    return scipy.sparse.csr_array((ones, indices, indptr), shape=(len(table), starts[-1]))
+
+
+def _find(graph: Graph, names: list[str]) -> list[Column]:
+    """The node columns of these names, in any letter case."""
+    columns = graph.node_columns
+    # Where "a" and "A" are both needed, neither stands in for the other.
+    spare = {name.casefold(): columns[name] for name in sorted(columns.keys() - set(names))}
+    if missing := [name for name in names if name not in columns and name.casefold() not in spare]:
+        raise LemanError(f"the model needs {listing(missing)}, which the nodes lack")
+    return [columns[name] if name in columns else spare[name.casefold()] for name in names]
+
+
+def listing(names: list[str]) -> str:
+    """Name some columns in a message."""
+    shown = ", ".join(map(repr, names[:5]))
+    if len(names) == 1:
+        return f"the column {shown}"
+    return f"the columns {shown}" + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
