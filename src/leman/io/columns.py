@@ -1,16 +1,15 @@
 """What a table's cells mean as features, targets or a split."""
 
 import logging
-import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from leman.errors import LemanError
 from leman.graph import TEST, TRAIN, UNUSED, VALIDATION, Categories, Column
 from leman.io.arrow import factorize, is_empty, matches, take, to_numpy, to_objects
+from leman.io.lookalikes import warn_of_lookalikes
 from leman.io.numbers import Numbers, parse_numbers
 from leman.io.table import Table
 from leman.io.wording import count, listing, quote
@@ -80,7 +79,8 @@ def _is_split(table: Table, name: str) -> bool:
 
 def _read_categories(table: Table, name: str) -> Categories:
     codes, cells = factorize(table.text(name))
-    _warn_of_lookalikes(table, name, cells)
+    if len(cells) <= _FEW_VALUES:  # more are names, not categories
+        warn_of_lookalikes(table.place(name), "categories", cells)
     order = to_numpy(pc.sort_indices(cells))
     gaps = int(is_empty(cells).any())  # the empty text sorts first, and gets code -1
     return Categories((np.argsort(order) - gaps)[codes], tuple(take(cells, order[gaps:]).to_pylist()))
@@ -97,15 +97,12 @@ def _read_classes(table: Table, name: str, numbers: Numbers | None) -> np.ndarra
             values[~missing] = values[~missing].astype(np.int64)
             if not missing.any():
                 return values.astype(np.int64)[codes]
-        elif len(np.unique(numbers.values[~missing[codes]])) < np.count_nonzero(~missing):
-            logger.warning("%s: one number is spelt in two ways, which are two classes", table.place(name))
     elif numbers is not None and numbers.count > len(numbers.strays):
         error = _stray_error(table, name, numbers, f"--categorical {quote(name)}")
         if _has_fractions(numbers):
             raise error
         logger.warning("%s All its values were read as class names.", error)
-    else:
-        _warn_of_lookalikes(table, name, cells)
+    warn_of_lookalikes(table.place(name), "classes", cells)
     values[missing] = None
     return values[codes]
 
@@ -129,12 +126,3 @@ def _note_markers(table: Table, markers: dict[str, int]) -> None:
     if names := [name for name, number in markers.items() if number]:
         total = count(sum(markers.values()), "marker")
         logger.info("%s: read %s such as NA as missing, in %s", table.path, total, listing(names))
-
-
-def _warn_of_lookalikes(table: Table, name: str, cells: pa.Array) -> None:
-    seen: dict[str, str] = {}
-    for cell in cells.to_pylist() if len(cells) <= _FEW_VALUES else []:
-        twin = seen.setdefault(unicodedata.normalize("NFKC", cell).casefold().rstrip(".") or cell, cell)
-        if twin != cell:
-            logger.warning("%s: %a and %a look alike, but count as different", table.place(name), twin, cell)
-            return

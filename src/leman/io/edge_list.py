@@ -66,14 +66,14 @@ def edge_list_clues(options: ReadOptions) -> Clues:
 
     def is_header(row: Sequence[str]) -> bool:
         keys = set(map(name_key, row))
-        if len(row) > 1 and wanted & {cell.casefold() for cell in row}:
+        if keys & {"smiles", "graphid"} or (len(row) > 1 and wanted & {cell.casefold() for cell in row}):
             return True
         return any(map(keys.issuperset, _END_NAMES)) or not {*map(name_key, row[2:])}.isdisjoint(
             _WEIGHT_NAMES
         )
 
     def is_data(row: Sequence[str], others: Sequence[Sequence[str]]) -> bool:
-        return any(cell and cell in row[:2] for other in others for cell in other[:2])
+        return all(row[:2]) and any(cell in row[:2] for other in others for cell in other[:2])
 
     def default(row: Sequence[str]) -> bool:
         return any(map(set(map(name_key, row)).issuperset, _ID_LIKE_NAMES))

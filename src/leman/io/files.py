@@ -109,6 +109,6 @@ def _refuse_binary(path: Path, data: bytes) -> None:
     if (position := data.find(b"\0")) >= 0:
         line = len(data[: position + 1].splitlines())
         raise LemanError(
-            f"{path}, line {line}: a NUL byte, so this is a binary file and not text. If it is compressed, "
+            f"{path}, line {line}: a NUL byte, so this is binary or damaged, not text. If it is compressed, "
             "Parquet or xlsx, give it that suffix; if it is UTF-16 text, pass --encoding utf-16."
         )

@@ -1,7 +1,6 @@
 """What a node table's columns mean, and how its rows meet the ids of an edge list."""
 
 import logging
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -23,7 +22,6 @@ from leman.io.wording import count, listing, quote
 logger = logging.getLogger(__name__)
 
 _ID_NAMES = ("id", "node", "nodeid")
-_IDS_COMPARED = 10_000
 
 
 @dataclass(frozen=True)
@@ -149,19 +147,8 @@ def _explain_mismatch(
 def _note_unmatched(table: Table, only_in_table: pa.Array, only_in_edges: pa.Array) -> None:
     if len(only_in_table):
         logger.info("%s: %s in no edge, and kept as isolated", table.path, count(len(only_in_table), "node"))
-    if not len(only_in_edges):
-        return
-    unlisted = only_in_edges[:_IDS_COMPARED].to_pylist()
-    logger.warning(
-        "%s: no row, and so missing features, for %s of the edge list, such as %s",
-        *(table.path, count(len(only_in_edges), "node"), listing(unlisted[:3])),
-    )
-    spellings = {_loosely(node): node for node in only_in_table[:_IDS_COMPARED].to_pylist()}
-    if twins := next(
-        ((node, spellings[key]) for node in unlisted if (key := _loosely(node)) in spellings), None
-    ):
-        logger.warning("%s: the edge list's %a and the table's %a count as two nodes", table.path, *twins)
-
-
-def _loosely(node: str) -> str:
-    return unicodedata.normalize("NFKC", node).casefold().removesuffix(".0").lstrip("0")
+    if len(only_in_edges):
+        logger.warning(
+            "%s: no row, and so missing features, for %s of the edge list, such as %s",
+            *(table.path, count(len(only_in_edges), "node"), listing(only_in_edges[:3].to_pylist())),
+        )

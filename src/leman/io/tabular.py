@@ -11,6 +11,7 @@ from leman.io.edge_list import edge_list_clues, read_edge_list
 from leman.io.features import read_feature_file
 from leman.io.files import format_suffix
 from leman.io.layout import Dialect
+from leman.io.lookalikes import warn_of_lookalikes
 from leman.io.node_table import Nodes, node_table_clues, read_node_table
 from leman.io.options import ReadOptions
 from leman.io.table import find_ignored
@@ -35,6 +36,7 @@ def read_tables(path: Path, options: ReadOptions) -> Graph:
         )
     del tables  # their text is several times the size of the graph that is about to be built
 
+    warn_of_lookalikes(str(path), "nodes", nodes.ids)
     ids = to_objects(nodes.ids)
     features = options.features and read_feature_file(options.features, ids, table_rows, options.encoding)
     ids = features.ids if features else ids

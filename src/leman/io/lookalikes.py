@@ -1,0 +1,21 @@
+"""Text counts as typed, so two spellings of one name are two things. Most often that is a slip."""
+
+import logging
+import unicodedata
+
+import pyarrow as pa
+
+logger = logging.getLogger(__name__)
+
+_COMPARED = 20_000
+
+
+def warn_of_lookalikes(place: str, kind: str, distinct: pa.Array) -> None:
+    """Name the first two values that differ only as `Bob` and `bob`, or as `1`, `01` and `1.0`."""
+    seen: dict[str, str] = {}
+    # Of a long list the end is compared, which is where ids that found no match are put.
+    for text in distinct[-_COMPARED:].to_pylist():
+        loose = unicodedata.normalize("NFKC", text).casefold().removesuffix(".0").rstrip(".").lstrip("0")
+        if text and (twin := seen.setdefault(loose, text)) != text:
+            logger.warning("%s: %a and %a look alike, but count as two %s", place, twin, text, kind)
+            return
