@@ -194,7 +194,8 @@ def _gap_flags(matrix: Matrix) -> np.ndarray:
     rows, columns = _gaps(matrix)
     flag = np.full(matrix.shape[1], -1)
     if len(rows):
-        patterns = np.bincount(columns, 1 + np.random.default_rng(0).random(matrix.shape[0])[rows], len(flag))
+        marks = np.random.default_rng(0).uniform(1, 2, size=matrix.shape[:1])
+        patterns = np.bincount(columns, np.take(marks, rows), len(flag))
         _, firsts, inverse = np.unique(patterns[patterns > 0], return_index=True, return_inverse=True)
         flag[patterns > 0] = firsts.argsort().argsort()[inverse]  # in the order of the columns
     return flag

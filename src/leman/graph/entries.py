@@ -13,7 +13,7 @@ from leman.graph.columns import Column, comparable, join_columns
 logger = logging.getLogger(__name__)
 
 MAX_NODES = 2**31 - 1
-_LOW = 2**32 - 1
+_LOW_HALF = 0 if np.little_endian else 1
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,14 @@ class Entries:
         keys |= sources
         return cls(keys, weights, columns)
 
+    @property
+    def sources(self) -> np.ndarray:
+        return self.keys.view(np.int32)[_LOW_HALF::2]
+
+    @property
+    def destinations(self) -> np.ndarray:
+        return self.keys.view(np.int32)[1 - _LOW_HALF :: 2]
+
     def __len__(self) -> int:
         return len(self.keys)
 
@@ -46,7 +54,7 @@ class Entries:
         )
 
     def reversed(self) -> "Entries":
-        return Entries.of(self.keys >> 32, self.keys & _LOW, self.weights, self.columns)
+        return Entries.of(self.destinations, self.sources, self.weights, self.columns)
 
     def sorted(self, kind: Literal["stable"] | None = None) -> "Entries":
         """Order by destination, source, columns and weight, so that the listing's order leaves no trace."""
@@ -78,7 +86,8 @@ class Entries:
 
     def joined(self, mirror: "Entries") -> "Entries":
         """Add the sorted entries of `mirror`, but for its self-loops, to these sorted ones."""
-        mirror = mirror[~mirror.loops()]
+        if (loops := mirror.loops()).any():
+            mirror = mirror[~loops]
         weights = None
         if self.weights is not None and mirror.weights is not None:
             weights = np.concatenate([self.weights, mirror.weights])
@@ -89,7 +98,7 @@ class Entries:
         return Entries(np.concatenate([self.keys, mirror.keys]), weights, columns).sorted("stable")
 
     def loops(self) -> np.ndarray:
-        return self.keys >> 32 == self.keys & _LOW
+        return self.sources == self.destinations
 
     def matches(self, other: "Entries", tolerance: float = 0.0) -> bool:
         """Whether two sorted forms of one list agree, to a relative tolerance in their weights."""
@@ -111,7 +120,7 @@ class Entries:
         indptr = np.searchsorted(self.keys, np.arange(num_nodes + 1, dtype=np.int64) << 32)
         return {
             "indptr": indptr.astype(dtype),
-            "indices": (self.keys & _LOW).astype(dtype),
+            "indices": self.sources.astype(dtype),
             "weights": self.weights,
             "edge_columns": self.columns,
         }
@@ -133,8 +142,8 @@ def resolve_repeats(listed: Entries, *, directed: bool, multigraph: bool) -> tup
         elif entries.weights is not None and mirror.weights is not None:
             entries = Entries(entries.keys, np.minimum(entries.weights, mirror.weights), entries.columns)
     if entries.columns:
-        repeats = entries.keys[1:][entries.keys[1:] == entries.keys[:-1]]
-        if parallel := len(repeats) if directed else np.count_nonzero(repeats >> 32 >= repeats & _LOW):
+        repeats = entries[np.flatnonzero(entries.keys[1:] == entries.keys[:-1])]
+        if parallel := np.count_nonzero((repeats.sources <= repeats.destinations) | directed):
             logger.warning(
                 "%d repeated edges differ in an edge column (%s), so they are kept as parallel edges",
                 parallel,
