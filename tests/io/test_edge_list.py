@@ -33,7 +33,7 @@ SPELLINGS = {
     "byte-order mark": "\ufeff" + CLEAN,
     "quoted": '"source","target","weight"\n"a","b","1.5"\n"b","c","2"\n',
     "padded": 'source , target , weight\na , "b" , 1.5\n "b",\u00a0c,2 \n',
-    "blank rows": "\n\nsource,target,weight\n\na,b,1.5\n,,\n   \n,\nb,c,2\n , , \n",
+    "blank rows": '\n\nsource,target,weight\n\na,b,1.5\n,,\n   \n,\n""\nb,c,2\n , , \n',
     "title": "My network, 2024\n\n" + CLEAN,
     "padded title": "My network,,\n,,\n" + CLEAN,
     "comments": "# one\n% two, three\n" + CLEAN,

@@ -68,7 +68,9 @@ class DelimitedText:
         names = [str(position) for position in range(self._layout.width)]
 
         def skip_if_blank(row: Any) -> str:
-            return "error" if row.text.replace(self._layout.separator, "").strip() else "skip"
+            return (
+                "error" if row.text.replace(self._layout.separator, "").replace('"', "").strip() else "skip"
+            )
 
         return pyarrow.csv.read_csv(
             pa.BufferReader(self._data),
