@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -17,3 +18,19 @@ def data():
     if not folder.is_dir():
         pytest.skip("the benchmark data is not beside the checkout")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _seed_torch():
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(0)
+
+
+@pytest.fixture
+def threads():
+    """`torch.set_num_threads`, for the length of a test."""
+    import torch
+
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)

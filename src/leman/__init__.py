@@ -4,10 +4,16 @@ import importlib
 import logging
 from typing import TYPE_CHECKING, Any
 
+from leman import _jit  # its thread policy must be in place before torch is loaded
+
 if TYPE_CHECKING:
-    from leman.errors import LemanError as LemanError
-    from leman.graph import Graph as Graph
-    from leman.graph import GraphSet as GraphSet
+    from leman import datasets, metrics, nn, ops, splits, wl
+    from leman.errors import LemanError
+    from leman.estimators import GraphClassifier, GraphRegressor, NodeClassifier, NodeRegressor, load
+    from leman.evaluation import evaluate
+    from leman.graph import Graph, GraphSet
+    from leman.io import read
+    from leman.ops import Adjacency
 
 __version__ = "0.1.0"
 

@@ -6,8 +6,10 @@ from typing import Annotated
 import typer
 
 import leman
+from leman.cli.fit import fit
 from leman.cli.info import info
 from leman.cli.output import notes_on_stderr
+from leman.cli.predict import predict
 from leman.errors import LemanError
 
 app = typer.Typer(
@@ -17,6 +19,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(info)
+app.command()(fit)
+app.command()(predict)
 
 
 def _print_version(asked: bool) -> None:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from leman.graph import Graph, GraphSet
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Threads = Annotated[int | None, typer.Option(min=1, help="By default, one per core.")]
 
 _data = functools.partial(typer.Option, rich_help_panel="Data", show_default=False)
 _column = functools.partial(_data, metavar="COLUMN")

@@ -1,0 +1,134 @@
+"""All Numba and thread policy: how kernels are compiled and cached, and when they use threads.
+
+Importing this module loads neither Numba nor torch.
+"""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from types import FunctionType
+from typing import Any
+
+from leman.errors import LemanError
+
+# A thread pays for its wake-up from about this many multiply-adds on.
+WORK_PER_THREAD = 100_000
+
+# GNU OpenMP, which torch and Numba share, reads this once, when it is loaded. By default an idle thread
+# spins for milliseconds, and two processes on the same cores then spend their time slices waiting for each
+# other. This count bridges the gap between two kernels and no more.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+
+
+def compiled(function: Callable[..., Any], parallel: bool = False) -> Any:
+    """Compile on first call, and keep the machine code on disk if any folder can take it."""
+    import numba
+
+    dispatcher = numba.njit(
+        function, nogil=True, parallel=parallel, error_model="numpy", fastmath={"contract"}
+    )
+    with suppress(RuntimeError):  # no writable folder: each process compiles for itself
+        dispatcher.enable_caching()
+    return dispatcher
+
+
+class Kernel:
+    """A function `body(part, parts, *arguments)` that does one of `parts` shares of a job.
+
+    Call it as `kernel(work, *arguments)`, where `work` estimates the job's multiply-adds. Its result must
+    not depend on `parts`, because any call may run on one thread.
+    """
+
+    def __init__(self, body: Callable[..., None]) -> None:
+        import numba
+
+        self.serial = compiled(body)
+        # Numba files its cache under a function's name and source file, and cannot cache a closure.
+        name = f"{body.__name__}_threaded"
+        code = _spread.__code__.replace(co_name=name, co_qualname=name, co_filename=body.__code__.co_filename)
+        scope = {"__name__": body.__module__, "body": self.serial, "prange": numba.prange}
+        self.threaded = compiled(FunctionType(code, scope), parallel=True)
+
+    def __call__(self, work: int, *arguments: Any) -> None:
+        _pool.used = True
+        parts = min(work // WORK_PER_THREAD, thread_count()) if work >= 2 * WORK_PER_THREAD else 1
+        # The `workqueue` threading layer aborts if entered twice, and the cores are taken anyway.
+        if parts > 1 and _pool.lock.acquire(blocking=False):
+            try:
+                _pool.start()
+                self.threaded(parts, arguments)
+            finally:
+                _pool.lock.release()
+        else:
+            self.serial(0, 1, *arguments)
+
+
+def _spread(parts: int, arguments: tuple[Any, ...]) -> None:
+    for part in prange(parts):  # type: ignore[name-defined]  # noqa: F821
+        body(part + 0, parts, *arguments)  # type: ignore[name-defined]  # noqa: F821
+
+
+class _Pool:
+    """What this process has done with Numba's threads."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.used = False
+        self.forked = False
+        self.caller = threading.local()
+
+    def start(self) -> None:
+        count = thread_count()
+        if getattr(self.caller, "count", None) == count:
+            return
+        import numba
+
+        # Starting Numba's threads overwrites the OpenMP thread count, which torch reads as its own.
+        torch = sys.modules.get("torch")
+        before = torch and torch.get_num_threads()
+        numba.set_num_threads(count)
+        if torch and torch.get_num_threads() != before:
+            torch.set_num_threads(before)
+        self.caller.count = count
+
+    def after_fork(self) -> None:
+        # GNU OpenMP's threads do not survive a fork: Numba would abort the child and torch would hang in it.
+        self.forked = True
+        if self.used and (torch := sys.modules.get("torch")):
+            torch.set_num_threads(1)
+
+
+_pool = _Pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.after_fork)
+
+
+def thread_count() -> int:
+    """How many threads a kernel may use: as many as torch, where torch is loaded."""
+    if _pool.forked:
+        return 1
+    import numba
+
+    available: int = numba.config.NUMBA_NUM_THREADS
+    torch = sys.modules.get("torch")
+    return min(available, torch.get_num_threads()) if torch else available
+
+
+@contextmanager
+def thread_limit(count: int | None) -> Iterator[None]:
+    """Run torch and the kernels on `count` threads. None leaves the number as it is."""
+    if count is not None and count < 1:
+        raise LemanError(f"threads must be 1 or more, not {count}")
+    if count is None or _pool.forked:
+        yield
+        return
+    torch = sys.modules["torch"]
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,0 +1,133 @@
+"""`leman fit`."""
+
+import math
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+from leman import registry
+from leman.cli.options import DataOptions, JsonFlag, Threads, reads_data
+from leman.cli.output import print_json, print_rows
+from leman.errors import LemanError
+
+if TYPE_CHECKING:
+    from leman.evaluation import Evaluation
+
+# How the columns of the edge list were read. `predict` must read them alike.
+_REMEMBERED = ("source_column", "destination_column", "weight_column", "id_column")
+_MODELS = ", ".join(registry.MODELS) + ". By default {node}, or {graph} for graphs.".format(
+    **registry.DEFAULTS
+)
+
+
+@reads_data
+def fit(
+    data: DataOptions,
+    model: Annotated[str | None, Option(metavar="NAME", help=_MODELS)] = None,
+    preset: Annotated[
+        str, Option(metavar="NAME", help="'paper' is the set-up of the model's paper.")
+    ] = "default",
+    task: Annotated[Literal["node", "graph"] | None, Option(help="By default, what DATA holds.")] = None,
+    objective: Annotated[
+        Literal["classification", "regression"] | None, Option(help="By default, what the targets suggest.")
+    ] = None,
+    split: Annotated[
+        Literal["random"] | None, Option(help="80/10/10, the default if no split is given.")
+    ] = None,
+    splits: Annotated[
+        Path | None, Option(metavar="FILE", help="Folds in JSON. Each is trained and scored.")
+    ] = None,
+    runs: Annotated[int, Option(min=1, help="Repeat with this many seeds.")] = 1,
+    epochs: Annotated[int | None, Option(min=1, help="Train for at most this many.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="A setting, as in hidden=128. Repeatable."),
+    ] = None,
+    metric: Annotated[
+        str | None, Option(metavar="NAME", help="accuracy, roc_auc, f1, rmse, mae or r2.")
+    ] = None,
+    output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Save the model.")] = None,
+    seed: Annotated[int, Option(min=0, help="For the split and the training.")] = 0,
+    threads: Threads = None,
+    json: JsonFlag = False,
+) -> None:
+    """Train a model on DATA, and score it on rows that it has not seen."""
+    from leman.graph import GraphSet
+    from leman.io import check_writable
+
+    if sum(given is not None for given in (split, splits, data.split_column)) > 1:
+        raise LemanError("give only one of --split, --splits and --split-column")
+    chosen = dict(map(_setting, settings or [])) | ({"epochs": epochs} if epochs else {})
+    if output:
+        check_writable(output, inputs=data.paths + ([splits] if splits else []))
+    read = data.read()
+    if task and (task == "graph") != isinstance(read, GraphSet):
+        holds = "a set of graphs" if isinstance(read, GraphSet) else "one graph"
+        raise LemanError(f"--task {task} does not suit {data.path}, which holds {holds}")
+
+    from leman.evaluation import evaluate
+
+    result = evaluate(
+        read, model, splits=splits, runs=runs, objective=objective, metric=metric, seed=seed, preset=preset,
+        threads=threads, verbose=True, **chosen,
+    )  # fmt: skip
+    if output:
+        result.estimator.read_options_ = {name: v for name in _REMEMBERED if (v := getattr(data, name))}
+        result.estimator.save(output)
+    if json:
+        print_json(result.summary())
+    else:
+        print_rows(_rows(result, output))
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = (part.strip() for part in text.partition("="))
+    name = name.replace("-", "_")
+    if not equals or not name:
+        raise LemanError(f"--set takes NAME=VALUE, not {text!r}")
+    if name in (
+        "data",
+        "model",
+        "splits",
+        "runs",
+        "objective",
+        "metric",
+        "seed",
+        "preset",
+        "threads",
+        "verbose",
+    ):
+        raise LemanError(f"{name} is not a setting of the model: see leman fit --help")
+    for parse in (int, float):
+        with suppress(ValueError):
+            return name, parse(value)
+    return name, {"true": True, "false": False, "none": None}.get(value.lower(), value)
+
+
+def _rows(result: "Evaluation", output: Path | None) -> list[tuple[str, str]]:
+    summary, runs, estimator = result.summary(), result.runs, result.estimator
+    train, validation, test = (f"{len(rows):,}" for rows in estimator.split_)
+    several = len(runs) > 1
+    epochs = f"{len(runs)} runs" if several else f"best epoch {runs[0].best_epoch} of {runs[0].epochs}"
+
+    def score(name: str, remark: str = "") -> str:
+        return "not defined on these rows" if math.isnan(summary[name]) else f"{summary[name]:#.4g}{remark}"
+
+    rows = [
+        ("model", f"{summary['model']}, {summary['task']} {summary['objective']}"),
+        ("split", f"{train} training, {validation} validation and {test} test {summary['task']}s"),
+        ("training", f"{epochs}, {summary['seconds']:.1f} s"),
+        ("metric", summary["metric"]),
+        ("validation", score("validation")),
+        ("test", score("test", f" ± {summary['test_std']:#.2g}" if several else "")),
+        ("baseline", score("baseline", " (majority class)" if estimator.classifies else " (mean)")),
+    ]
+    if estimator.ignored_:
+        rows.append(("ignored", ", ".join(estimator.ignored_)))
+    if output:
+        rows.append(
+            ("saved", f"{output}, the run with the best validation score" if several else str(output))
+        )
+    return rows

@@ -1,0 +1,62 @@
+"""`leman predict`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from leman.cli.options import DataOptions, JsonFlag, Threads, reads_data
+from leman.cli.output import print_json, print_rows
+from leman.errors import LemanError
+
+logger = logging.getLogger(__name__)
+
+
+@reads_data
+def predict(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A file that `leman fit -o` wrote.")],
+    data: DataOptions,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="CSV, TSV or Parquet. By default, print CSV."),
+    ] = None,
+    threads: Threads = None,
+    json: JsonFlag = False,
+) -> None:
+    """Predict for every node or graph of DATA, under its own id."""
+    from leman.io import check_table_path, write_table
+
+    if output:
+        check_table_path(output, inputs=[model, *data.paths])
+    elif json:
+        raise LemanError("--json and the predictions cannot share standard output: give -o FILE")
+
+    from leman.estimators import load
+    from leman.graph import GraphSet
+
+    estimator = load(model).set_params(threads=threads)
+    learner = estimator.learner_
+    inherited = {
+        name: value for name, value in estimator.read_options_.items() if getattr(data, name) is None
+    }
+    if inherited:
+        options = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in inherited.items())
+        logger.info(f"reading with {options}, as in training")
+    if data.directed is None and learner.wiring.directed:
+        inherited["directed"] = True
+    if data.nodes:
+        inherited["categorical"] = [*(data.categorical or ()), *learner.features.categorical_columns]
+    read = data.read(**inherited)
+    if isinstance(read, GraphSet) != (estimator.task == "graph"):
+        holds = "a set of graphs" if isinstance(read, GraphSet) else "one graph"
+        raise LemanError(f"{model} predicts for {estimator.task}s, but {data.path} holds {holds}")
+    try:
+        table = estimator.predict_table(read)
+    except LemanError as error:
+        raise LemanError(f"{data.nodes or data.path}: {error}") from None
+    write_table(table, output)
+    if json:
+        print_json({"rows": len(table["id"])})
+    elif output:
+        print_rows([("rows", f"{len(table['id']):,}"), ("saved", str(output))])

@@ -1,0 +1,23 @@
+"""scikit-learn style fronts for the models, and their file. Torch is loaded when one is fitted or opened."""
+
+from leman.estimators.base import Estimator
+from leman.estimators.supervised import (
+    Classifier,
+    GraphClassifier,
+    GraphRegressor,
+    NodeClassifier,
+    NodeRegressor,
+    estimator_for,
+    load,
+)
+
+__all__ = [
+    "Classifier",
+    "Estimator",
+    "GraphClassifier",
+    "GraphRegressor",
+    "NodeClassifier",
+    "NodeRegressor",
+    "estimator_for",
+    "load",
+]

@@ -1,0 +1,231 @@
+"""What the four estimators share: parameters, fitting, scoring and saving."""
+
+import logging
+import math
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from leman import metrics, registry
+from leman._jit import thread_limit
+from leman.errors import LemanError
+from leman.estimators import model_file
+from leman.estimators.holdout import checked_split, labelled_rows, with_targets
+from leman.graph import Graph, GraphSet, as_graph, as_graph_set
+from leman.splits import Split
+
+if TYPE_CHECKING:
+    from leman.training.learner import Learner
+
+logger = logging.getLogger(__name__)
+
+
+class Estimator(BaseEstimator):
+    """A model for the nodes of a graph, or for whole graphs.
+
+    Args:
+        model: "gcn", "sage", "gin" or "mlp". By default "gcn" for nodes and "gin" for graphs.
+        preset: "default", or "paper" for the set-up of the model's paper.
+        metric: What early stopping goes by. By default "accuracy", "roc_auc" for several targets, or "rmse".
+        validation_fraction: The share of training rows held out for early stopping, if the split has none.
+        seed: Fixes the result, on one machine and number of threads.
+        threads: By default, as many as torch uses.
+        verbose: Show a progress bar.
+        **settings: Overrule the preset: `hidden`, `layers`, `epochs`, `learning_rate` and so on.
+
+    Attributes:
+        settings_: Every setting, as it was used.
+        split_: The rows that were trained on, stopped on, and left alone.
+        history_: For each epoch, the training loss and the validation loss and score.
+        scores_: The `metric`, its value on `validation` data, the `best_epoch` and the `epochs` run.
+        notes_: What the model left out of the data, or filled in.
+        ignored_: The edge weights and edge columns that the model has no use for.
+    """
+
+    task: ClassVar[str]
+    classifies: ClassVar[bool]
+    learner_: "Learner"
+    split_: Split
+    target_names_: tuple[str, ...]
+    notes_: list[str]
+    ignored_: list[str]
+    _one_target: bool
+
+    def __init__(
+        self,
+        model: str | None = None,
+        *,
+        preset: str = "default",
+        metric: str | None = None,
+        validation_fraction: float = 0.1,
+        seed: int = 0,
+        threads: int | None = None,
+        verbose: bool = False,
+        **settings: Any,
+    ) -> None:
+        self.model, self.preset, self.metric, self.validation_fraction = (
+            model,
+            preset,
+            metric,
+            validation_fraction,
+        )
+        self.seed, self.threads, self.verbose = seed, threads, verbose
+        self._settings = settings
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return super().get_params(deep) | self._settings
+
+    def set_params(self, **params: Any) -> Self:
+        """Settings differ from model to model, so `fit` is the one to refuse an unknown name."""
+        own = {name: params.pop(name) for name in self._get_param_names() if name in params}
+        self._settings = self._settings | params
+        return super().set_params(**own)
+
+    def fit(self, data: Any, y: Any = None, *, split: Split | None = None) -> Self:
+        """Train on the labelled nodes of a graph, or on the labelled graphs of a set.
+
+        Args:
+            y: One target or row of targets per node or graph; None or NaN for a gap. By default `data.targets`.
+            split: Which rows to train and to stop on; by default `data.split`. No other row's target is read.
+        """
+        from leman.training.learner import Learner, seeded
+        from leman.training.loop import Examples
+        from leman.training.progress import progress_bar
+        from leman.training.settings import resolve
+
+        if not isinstance(self.seed, Integral) or not 0 <= self.seed < 2**63:
+            raise LemanError(f"seed must be a whole number from 0 to 2**63, not {self.seed!r}")
+        name = registry.DEFAULTS[self.task] if self.model is None else self.model
+        settings = resolve(registry.find(name, self.task).load(), self.task, self.preset, self._settings)
+        data, targets = with_targets(self._convert(data), y)
+        metric = self._metric(targets)
+        split = checked_split(data, split, self.validation_fraction, self.seed, not self.classifies)
+        training, validation = (Examples(rows, targets[rows]) for rows in split[:2])
+        with seeded(int(self.seed)), thread_limit(self.threads):
+            learner = Learner.for_data(
+                name, settings, data, training, np.concatenate(split[1:]), self.classifies
+            )
+            ignored = _ignored(learner, data)
+            notes = learner.features.notes + [f"{name} ignores the {what}" for what in ignored]
+            for note in notes:
+                logger.info(note)
+            with progress_bar(name, settings["epochs"], metric.name, self.verbose) as report:
+                history, best = learner.fit(data, training, validation, metric, report)
+        self.learner_, self.split_, self.history_, self.notes_ = learner, split, history, notes
+        self.target_names_, self._one_target, self.ignored_ = data.target_names, targets.ndim == 1, ignored
+        self.read_options_: dict[str, Any] = {}
+        self.scores_: dict[str, Any] = {
+            "metric": metric.name,
+            "validation": best.validation_score,
+            "best_epoch": best.number,
+            "epochs": len(history),
+        }
+        return self
+
+    @property
+    def settings_(self) -> dict[str, Any]:
+        return dict(self.learner_.settings)
+
+    def score(self, data: Any, y: Any = None, *, rows: Any = None, metric: str | None = None) -> float:
+        """The score on the labelled nodes or graphs, or on those among `rows`.
+
+        Args:
+            metric: By default accuracy or R², as scikit-learn expects.
+        """
+        data, targets = with_targets(self._convert(data), y)
+        chosen = self._metric(targets, metric or ("accuracy" if self.classifies else "r2"))
+        rows = labelled_rows(targets, rows)
+        outputs = self._outputs(data, rows)
+        return chosen.score(self.learner_.objective.truth(targets[rows]), outputs)
+
+    def predict_table(self, data: Any) -> dict[str, np.ndarray]:
+        """What `leman predict` writes: `id`, `prediction` and, for classes, `probability_<class>`.
+
+        With several targets, the target's name follows `prediction` and `probability`.
+        """
+        data = self._convert(data)
+        outputs = self._outputs(data)
+        ids = data.names if isinstance(data, GraphSet) else data.ids
+        names = self.target_names_ or range(outputs.shape[1])
+        suffixes = [""] if outputs.shape[1] == 1 else [f"_{name}" for name in names]
+        return {"id": np.arange(len(outputs)) if ids is None else ids} | self._columns(outputs, suffixes)
+
+    def save(self, path: str | Path) -> None:
+        """Write a `.leman` file, which `leman.load` opens."""
+        check_is_fitted(self)
+        description, weights = self.learner_.to_stored()
+        header = {
+            "estimator": next(
+                kind for kind in type(self).__mro__ if kind.__module__.startswith("leman.")
+            ).__name__,
+            "parameters": {name: _json(value) for name, value in self.get_params().items()},
+            "target_names": self.target_names_,
+            "one_target": self._one_target,
+            "read_options": self.read_options_,
+            "scores": {name: _json(value) for name, value in self.scores_.items()},
+            "notes": self.notes_,
+        }
+        model_file.write(path, header | description, weights)
+
+    @classmethod
+    def _from_file(cls, header: dict[str, Any], weights: dict[str, np.ndarray]) -> Self:
+        from leman.training.learner import Learner
+
+        # Threads and the progress bar belong to the place where a model runs.
+        estimator = cls(**header["parameters"] | {"threads": None, "verbose": False})
+        estimator.learner_ = Learner.from_stored(header, weights, cls.classifies)
+        estimator.target_names_, estimator._one_target = tuple(header["target_names"]), header["one_target"]
+        estimator.read_options_, estimator.notes_ = header["read_options"], header["notes"]
+        estimator.scores_ = {
+            name: math.nan if value is None else value for name, value in header["scores"].items()
+        }
+        return estimator
+
+    def _convert(self, data: Any) -> Graph | GraphSet:
+        return as_graph(data) if self.task == "node" else as_graph_set(data)
+
+    def _outputs(self, data: Any, rows: np.ndarray | None = None) -> np.ndarray:
+        check_is_fitted(self)
+        with thread_limit(self.threads):
+            return self.learner_.predict(self._convert(data), rows)
+
+    def _shaped(self, table: np.ndarray) -> np.ndarray:
+        return table[:, 0] if self._one_target else table
+
+    def _columns(self, outputs: np.ndarray, suffixes: list[str]) -> dict[str, np.ndarray]:
+        raise NotImplementedError
+
+    def _metric(self, targets: np.ndarray, name: str | None = None) -> metrics.Metric:
+        several = targets.ndim == 2 and targets.shape[1] > 1
+        default = "rmse" if not self.classifies else "roc_auc" if several else "accuracy"
+        metric = metrics.get(name or self.metric or default)
+        if metric.for_classes != self.classifies:
+            kind = "classes" if metric.for_classes else "regression"
+            raise LemanError(f"{metric.name} scores {kind}, so it does not suit a {type(self).__name__}")
+        return metric
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "learner_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.target_tags.multi_output = True
+        return tags
+
+
+def _ignored(learner: "Learner", data: Graph | GraphSet) -> list[str]:
+    graph = data.graph if isinstance(data, GraphSet) else data
+    unused = [f"edge column {name!r}" for name in graph.edge_columns]
+    if graph.weights is not None and learner.wiring.weight_unit is None:
+        unused.insert(0, "edge weights")
+    return unused
+
+
+def _json(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value

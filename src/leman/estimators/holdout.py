@@ -1,0 +1,67 @@
+"""Which rows an estimator trains on, stops on and is scored on."""
+
+import logging
+from typing import Any
+
+import numpy as np
+
+from leman import splits
+from leman.errors import LemanError
+from leman.graph import Graph, GraphSet, is_missing
+from leman.graph.arrays import check_range, integers
+from leman.splits import Split
+
+logger = logging.getLogger(__name__)
+
+# The best epoch for fewer validation rows than this is noise, and those rows are missed in training.
+_FEWEST_FOR_VALIDATION = 5
+
+
+def with_targets(data: Graph | GraphSet, y: Any) -> tuple[Graph | GraphSet, np.ndarray]:
+    """The data with `y`, if given, as its targets; and those targets."""
+    if y is not None and y is not data.targets:
+        data = data.replace(targets=y, target_names=tuple(map(str, getattr(y, "columns", ()))))
+    if data.targets is None:
+        raise LemanError("the data has no targets: name their column with --target (`target=`), or pass `y`")
+    return data, data.targets
+
+
+def labelled_rows(targets: np.ndarray, rows: Any = None) -> np.ndarray:
+    """Those of `rows`, positions or a mask, that have a target."""
+    labelled: Any = ~is_missing(targets).reshape(len(targets), targets[:1].size).all(axis=1)
+    if rows is None:
+        return np.flatnonzero(labelled)
+    rows = np.asarray(rows)
+    if rows.dtype == bool and rows.shape == labelled.shape:
+        return np.flatnonzero(labelled & rows)
+    check_range("rows", rows := integers("rows", rows), len(targets))
+    return np.unique(rows[labelled[rows]]).astype(np.int64)
+
+
+def checked_split(
+    data: Graph | GraphSet, split: Split | None, fraction: float, seed: int, continuous: bool
+) -> Split:
+    """The labelled rows of the given split, or of the data's, with validation rows drawn if it has none."""
+    assert data.targets is not None
+    if not 0 <= fraction < 1:
+        raise LemanError(f"validation_fraction must be at least 0 and below 1, not {fraction}")
+    if split is None:
+        split = (
+            Split(np.arange(len(data.targets)), *np.zeros((2, 0), int))
+            if data.split is None
+            else splits.from_column(data)
+        )
+    train, validation, test = (labelled_rows(data.targets, rows) for rows in split)
+    if not len(train):
+        raise LemanError("no training row has a target")
+    if (counts := np.bincount(np.concatenate([train, validation, test]))).max() > 1:
+        raise LemanError(f"row {counts.argmax()} is in two parts of the split")
+    if not len(validation) and fraction:
+        if len(train) * fraction < _FEWEST_FOR_VALIDATION:
+            logger.info("too few labelled rows to hold some out for early stopping, so the last epoch counts")
+        else:
+            shares = 1 - fraction, fraction, 0
+            train, validation, _ = splits.random(
+                data, seed=seed, fractions=shares, rows=train, continuous=continuous
+            )
+    return Split(train, validation, test)

@@ -1,0 +1,108 @@
+"""The frame round a model's layers: what lies between them, the readout and the head."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any, ClassVar, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import Module, ModuleList
+
+from leman import ops
+from leman.nn import BatchNormReLU, Linear
+
+
+class Layout(NamedTuple):
+    """What the data fixes about a network."""
+
+    task: str
+    inputs: int
+    outputs: int
+    directions: int = 1
+
+
+class Batch(NamedTuple):
+    """A network's input.
+
+    Attributes:
+        x: The features of the first layer's sources.
+        blocks: For each layer, the graph that it runs on, in each direction.
+        pool: For graph tasks, the matrix of graphs × their nodes.
+    """
+
+    x: ops.Features
+    blocks: Sequence[tuple[ops.Adjacency, ...]]
+    pool: ops.Adjacency | None = None
+
+
+class Network(Module):
+    """A stack of layers. A model says what its `layer` is, and which settings differ from the usual ones.
+
+    For nodes, the last layer gives the outputs. For graphs, every layer's states are batch-normalised and
+    pooled, and a head maps the pooled states to the outputs.
+
+    Attributes:
+        own_settings: Settings that only this model has, with their defaults.
+        presets: For each preset and task, the settings that differ from `training.settings.DEFAULTS`.
+    """
+
+    uses_edges: ClassVar[bool] = True
+    uses_weights: ClassVar[bool] = False
+    own_settings: ClassVar[Mapping[str, Any]] = {}
+    presets: ClassVar[Mapping[str, Mapping[str, Mapping[str, Any]]]] = {"default": {}}
+
+    def __init__(self, layout: Layout, settings: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.layout, self.settings = layout, settings
+        hidden, depth = settings["hidden"], settings["layers"]
+        last = layout.outputs if layout.task == "node" else hidden
+        widths = [layout.inputs, *[hidden] * (depth - 1), last]
+        self.layers = ModuleList(
+            ModuleList(self.layer(inputs, outputs) for _ in range(layout.directions))
+            for inputs, outputs in pairwise(widths)
+        )
+        if layout.task == "graph":
+            self.norms = ModuleList(BatchNormReLU(hidden) for _ in range(depth))
+            pooled = layout.inputs + depth * hidden
+            deep = settings["head"] == "mlp"
+            self.mix = torch.nn.Sequential(Linear(pooled, hidden), BatchNormReLU(hidden)) if deep else None
+            self.head = Linear(hidden if deep else pooled, layout.outputs)
+
+    def layer(self, inputs: int, outputs: int) -> Module:
+        """A module that is called as `layer(x, adjacency)`, or as `layer(x)` if the model uses no edges."""
+        raise NotImplementedError
+
+    def decayed_parameters(self) -> list[torch.nn.Parameter]:
+        """Those that weight decay applies to."""
+        return list((self.layers[0] if self.settings["decay"] == "first" else self).parameters())
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self._for_nodes(batch) if batch.pool is None else self._for_graphs(batch, batch.pool)
+
+    def _for_nodes(self, batch: Batch) -> Tensor:
+        x: Any = batch.x
+        # Dense columns are few and each may matter; sparse ones are words or tags, with many stand-ins.
+        if ops.is_sparse(x):
+            x = ops.dropout(x, self.settings["input_dropout"], self.training)
+        for depth, layer in enumerate(self.layers):
+            if depth:
+                x = ops.relu_dropout(x, self.settings["dropout"], self.training)
+            x = self._step(layer, x, batch, depth)
+        return x
+
+    def _for_graphs(self, batch: Batch, pool: ops.Adjacency) -> Tensor:
+        x, reduce = batch.x.to_dense(), self.settings["pooling"]
+        pooled = [ops.spmm(pool, x, reduce)]
+        for depth, (layer, norm) in enumerate(zip(self.layers, self.norms, strict=True)):
+            x = norm(self._step(layer, x, batch, depth))
+            pooled.append(ops.spmm(pool, x, reduce))
+        state = torch.cat(pooled, 1)
+        state = state if self.mix is None else self.mix(state)
+        return self.head(ops.dropout(state, self.settings["dropout"], self.training))
+
+    def _step(self, layer: Any, x: ops.Features, batch: Batch, depth: int) -> Tensor:
+        """A directed graph has a layer for each direction, so that a node can tell who points at whom."""
+        if not self.uses_edges:
+            return layer[0](x)
+        first, *others = (conv(x, block) for conv, block in zip(layer, batch.blocks[depth], strict=True))
+        return sum(others, first)

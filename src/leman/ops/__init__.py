@@ -1,0 +1,32 @@
+"""`Adjacency` and the operators that layers are written in.
+
+On a CPU, in float32 and float64, they run Numba kernels. Everywhere else they run `ops.reference`.
+"""
+
+from leman.ops.activation import batch_norm_relu, dropout, relu_dropout
+from leman.ops.adjacency import Adjacency
+from leman.ops.aggregate import segment, spmm
+from leman.ops.blocks import receptive_field, take_components
+from leman.ops.coerce import as_adjacency, as_segments
+from leman.ops.linear import Features, is_sparse, linear
+from leman.ops.normalization import normalize
+from leman.ops.propagate import constant, propagate
+
+__all__ = [
+    "Adjacency",
+    "Features",
+    "as_adjacency",
+    "as_segments",
+    "batch_norm_relu",
+    "constant",
+    "dropout",
+    "is_sparse",
+    "linear",
+    "normalize",
+    "propagate",
+    "receptive_field",
+    "relu_dropout",
+    "segment",
+    "spmm",
+    "take_components",
+]

@@ -1,0 +1,63 @@
+"""How a kernel, its reference form and its gradient become one torch operator."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from leman.ops import reference
+
+_LIBRARY = torch.library.Library("leman", "DEF")
+FLOATS, INDICES = (torch.float32, torch.float64), (torch.int32, torch.int64)
+
+
+def operator(
+    kernel: Callable[..., Any],
+    dtypes: tuple[torch.dtype, ...] = FLOATS,
+    *,
+    save: Callable[..., None] | None = None,
+    backward: Callable[..., Any] | None = None,
+    for_backward: tuple[str, ...] = (),
+) -> Callable[..., Any]:
+    """Register a CPU `kernel` as `torch.ops.leman.<its name>`, and return the function to call it by.
+
+    The kernel's namesake in `reference` takes over on other devices and `dtypes`, as judged by the first
+    argument, and where a gradient is needed but no `backward` is given. Kernels check nothing: callers do.
+
+    Args:
+        save: `save(ctx, inputs, output)` keeps what `backward(ctx, *gradients)` needs.
+        for_backward: Names of further optional tensors, which only `save` sees.
+    """
+    name, arity = kernel.__name__, len(inspect.signature(kernel).parameters)
+    plain = getattr(reference, name)
+    schema = torch.library.infer_schema(kernel, mutates_args=())
+    _LIBRARY.define(name + schema.replace(")", "".join(f", Tensor? {n}" for n in for_backward) + ")", 1))
+    _LIBRARY.impl(name, lambda *inputs: kernel(*inputs[:arity]), "CPU")
+    _LIBRARY.impl(name, lambda *inputs: plain(*inputs[:arity]), "Meta")
+    registered = getattr(torch.ops.leman, name).default
+
+    if save and backward:
+        torch.library.register_autograd(registered, backward, setup_context=save, lib=_LIBRARY)
+
+        def forward(ctx: Any, *inputs: Any) -> Any:
+            output = kernel(*inputs[:arity])
+            save(ctx, inputs, output)
+            return output
+
+        methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+        differentiable: Any = type(name, (torch.autograd.Function,), methods)
+
+    def call(first: Tensor, *others: Any) -> Any:
+        tracked = torch.is_grad_enabled() and (
+            first.requires_grad or any(getattr(other, "requires_grad", False) for other in others)
+        )
+        if not first.is_cpu or first.dtype not in dtypes or (tracked and not backward):
+            return plain(first, *others[: arity - 1])
+        # The dispatcher costs more than a small graph's kernel, so only tracing goes through it.
+        if torch.compiler.is_compiling() or type(first) not in (Tensor, torch.nn.Parameter):
+            return registered(first, *others)
+        return differentiable.apply(first, *others) if tracked else kernel(first, *others[: arity - 1])
+
+    return call

@@ -1,0 +1,183 @@
+"""Kernels that walk the rows of a CSR matrix.
+
+Positions are unsigned inside the loops, which spares Numba's check for negative indices.
+"""
+
+import numpy as np
+from numpy import ndarray, uint64
+from torch import Tensor
+
+from leman._jit import Kernel, compiled
+from leman.ops.cpu._arrays import empty, flat, share_of_rows
+from leman.ops.cpu._simd import (
+    TileSize,
+    lanes,
+    load,
+    prefetch,
+    splat,
+    store,
+    tile_of,
+    tile_size,
+    total,
+    where,
+)
+
+# How many entries ahead a row of features is asked for, once the features outgrow a core's own cache.
+_AHEAD = 16
+_CACHED_BYTES = 1 << 20
+
+
+@compiled
+def _span(indptr: ndarray, row: int) -> range:
+    return range(uint64(indptr[row]), uint64(indptr[row + 1]))
+
+
+@compiled
+def _prefetch_until(x: ndarray, indices: ndarray) -> uint64:
+    return uint64(max(len(indices) - _AHEAD, 0) if x.nbytes > _CACHED_BYTES else 0)
+
+
+@Kernel
+def _sum(
+    part: int, parts: int, size: TileSize, width: int, x: ndarray, indptr: ndarray, indices: ndarray,
+    values: ndarray, own: ndarray, add: ndarray, out: ndarray,
+) -> None:  # fmt: skip
+    first, last = share_of_rows(indptr, part, parts)
+    sources, until = len(x) // width, _prefetch_until(x, indices)
+    zero, one = x.dtype.type(0), x.dtype.type(1)
+    add_step = width if len(add) > width else 0
+    own_step = 1 if len(own) > 1 else 0
+    for column in range(0, width, lanes(x, size)):
+        tile = tile_of(x, size, width - column)
+        for row in range(first, last):
+            result = splat(zero, tile)
+            for entry in _span(indptr, row):
+                if entry < until:
+                    prefetch(x, indices[entry + uint64(_AHEAD)] * width + column, tile)
+                value = values[entry] if len(values) else one
+                result = result + splat(value, tile) * load(x, indices[entry] * width + column, tile)
+            if len(own) and row < sources:
+                result = result + splat(own[row * own_step], tile) * load(x, row * width + column, tile)
+            if len(add):
+                result = result + load(add, row * add_step + column, tile)
+            store(out, row * width + column, tile, result)
+
+
+def spmm_sum(
+    x: Tensor, indptr: Tensor, indices: Tensor, values: Tensor | None, own: Tensor | None, add: Tensor | None
+) -> Tensor:
+    rows, width, dtype = indptr.shape[0] - 1, x.shape[1], x.dtype
+    out = empty((rows, width), dtype)
+    if width:
+        _sum(
+            _work(indptr, indices, width), tile_size(width, dtype.itemsize), width, flat(x), flat(indptr),
+            flat(indices), flat(values, dtype), flat(own, dtype), flat(add, dtype), flat(out),
+        )  # fmt: skip
+    return out
+
+
+@Kernel
+def _max(
+    part: int, parts: int, size: TileSize, width: int, x: ndarray, indptr: ndarray, indices: ndarray,
+    values: ndarray, out: ndarray, winners: ndarray,
+) -> None:  # fmt: skip
+    first, last = share_of_rows(indptr, part, parts)
+    until = _prefetch_until(x, indices)
+    for column in range(0, width, lanes(x, size)):
+        tile = tile_of(x, size, width - column)
+        for row in range(first, last):
+            has_entries = indptr[row] < indptr[row + 1]
+            best = splat(x.dtype.type(-np.inf if has_entries else 0), tile)
+            winner = splat(winners.dtype.type(indptr[row] if has_entries else -1), tile)
+            for entry in _span(indptr, row):
+                if entry < until:
+                    prefetch(x, indices[entry + uint64(_AHEAD)] * width + column, tile)
+                message = load(x, indices[entry] * width + column, tile)
+                if len(values):
+                    message = message * splat(values[entry], tile)
+                better = (message > best) | (message != message)  # a NaN wins, as in torch
+                best = where(better, message, best)
+                winner = where(better, splat(winners.dtype.type(entry), tile), winner)
+            store(out, row * width + column, tile, best)
+            store(winners, row * width + column, tile, winner)
+
+
+def spmm_max(x: Tensor, indptr: Tensor, indices: Tensor, values: Tensor | None) -> tuple[Tensor, Tensor]:
+    shape = indptr.shape[0] - 1, x.shape[1]
+    out, winners = empty(shape, x.dtype), empty(shape, indptr.dtype)
+    _max(
+        _work(indptr, indices, shape[1]), tile_size(shape[1], x.dtype.itemsize), shape[1], flat(x),
+        flat(indptr), flat(indices), flat(values, x.dtype), flat(out), flat(winners),
+    )  # fmt: skip
+    return out, winners
+
+
+@Kernel
+def _sum_winners(
+    part: int, parts: int, size: TileSize, width: int, grad: ndarray, winners: ndarray, indptr: ndarray,
+    indices: ndarray, order: ndarray, values: ndarray, out: ndarray,
+) -> None:  # fmt: skip
+    first, last = share_of_rows(indptr, part, parts)
+    until = _prefetch_until(grad, indices)
+    for column in range(0, width, lanes(grad, size)):
+        tile = tile_of(grad, size, width - column)
+        for row in range(first, last):
+            result = splat(grad.dtype.type(0), tile)
+            for entry in _span(indptr, row):
+                if entry < until:
+                    ahead = indices[entry + uint64(_AHEAD)] * width + column
+                    prefetch(winners, ahead, tile)
+                    prefetch(grad, ahead, tile)
+                offset, original = indices[entry] * width + column, order[entry]
+                won = load(winners, offset, tile) == splat(original, tile)
+                value = values[original] if len(values) else grad.dtype.type(1)
+                result = where(won, result + splat(value, tile) * load(grad, offset, tile), result)
+            store(out, row * width + column, tile, result)
+
+
+def spmm_winners(
+    grad: Tensor, winners: Tensor, indptr: Tensor, indices: Tensor, order: Tensor, values: Tensor | None
+) -> Tensor:
+    width = grad.shape[1]
+    out = empty((indptr.shape[0] - 1, width), grad.dtype)
+    _sum_winners(
+        _work(indptr, indices, width), tile_size(width, grad.dtype.itemsize), width, flat(grad),
+        flat(winners), flat(indptr), flat(indices), flat(order), flat(values, grad.dtype), flat(out),
+    )  # fmt: skip
+    return out
+
+
+@Kernel
+def _dots(
+    part: int, parts: int, size: TileSize, width: int, left: ndarray, x: ndarray, indptr: ndarray,
+    indices: ndarray, winners: ndarray, out: ndarray,
+) -> None:  # fmt: skip
+    first, last = share_of_rows(indptr, part, parts)
+    until = _prefetch_until(x, indices)
+    out[indptr[first] : indptr[last]] = 0
+    for column in range(0, width, lanes(x, size)):
+        tile = tile_of(x, size, width - column)
+        for row in range(first, last):
+            own = load(left, row * width + column, tile)
+            for entry in _span(indptr, row):
+                if entry < until:
+                    prefetch(x, indices[entry + uint64(_AHEAD)] * width + column, tile)
+                products = own * load(x, indices[entry] * width + column, tile)
+                if len(winners):
+                    won = load(winners, row * width + column, tile) == splat(winners.dtype.type(entry), tile)
+                    products = where(won, products, splat(x.dtype.type(0), tile))
+                out[entry] += total(products, tile)
+
+
+def entry_dots(left: Tensor, x: Tensor, indptr: Tensor, indices: Tensor, winners: Tensor | None) -> Tensor:
+    width = x.shape[1]
+    out = empty((indices.shape[0],), x.dtype)
+    _dots(
+        _work(indptr, indices, width), tile_size(width, x.dtype.itemsize), width, flat(left), flat(x),
+        flat(indptr), flat(indices), flat(winners, indptr.dtype), flat(out),
+    )  # fmt: skip
+    return out
+
+
+def _work(indptr: Tensor, indices: Tensor, width: int) -> int:
+    return (indptr.shape[0] + indices.shape[0]) * max(width, 16)

@@ -1,0 +1,70 @@
+"""A layer's weights, applied to dense or sparse features."""
+
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor
+
+from leman.ops._operator import operator
+from leman.ops.adjacency import Adjacency
+from leman.ops.aggregate import spmm
+from leman.ops.coerce import as_adjacency
+from leman.ops.cpu import dense
+
+# A row per node. Sparse features are a CSR matrix like any other: a sparse tensor, or an `Adjacency`.
+Features: TypeAlias = Tensor | Adjacency
+
+# Below this many multiply-adds, a call from Python costs more than the kernel saves.
+_SMALL = 2_000_000
+# Weights of more elements than this do not stay in a core's cache.
+_LARGE = 512 * 512
+
+
+def is_sparse(x: Features) -> bool:
+    return isinstance(x, Adjacency) or x.layout != torch.strided
+
+
+def linear(x: Features, weight: Tensor, add: Tensor | None = None) -> Tensor:
+    """x @ weight.T + add, where `add` is a bias or has the result's shape."""
+    if isinstance(x, Adjacency) or x.layout != torch.strided:
+        return spmm(as_adjacency(x), weight.T, add=add)
+    if _suits_kernel(x, weight, add):
+        return _matmul(x, weight.T, add)
+    if add is None or add.dim() == 1:
+        return torch.nn.functional.linear(x, weight, add)
+    return torch.addmm(add, x, weight.T) if x.dim() == 2 else add + x @ weight.T
+
+
+def _suits_kernel(x: Tensor, weight: Tensor, add: Tensor | None) -> bool:
+    """Whether the kernel pays. Mismatched arguments go to torch too, for its error messages."""
+    if not dense.AVAILABLE or x.dim() != 2 or weight.dim() != 2:
+        return False
+    (rows, depth), width = x.shape, weight.shape[0]
+    return (
+        rows * depth * width >= _SMALL
+        and depth * width <= _LARGE
+        and rows >= 2 * max(depth, width)
+        and (weight.shape[1], weight.dtype) == (depth, x.dtype)
+        and (add is None or (add.dtype == x.dtype and add.shape in ((width,), (rows, width))))
+        and not torch.is_autocast_enabled("cpu")
+    )
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    x, weight, add = inputs
+    ctx.save_for_backward(x, weight)
+    ctx.add_is_bias = add is not None and add.dim() == 1
+
+
+def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    x, weight = ctx.saved_tensors
+    needs, grad = ctx.needs_input_grad, grad.contiguous()
+    return (
+        _matmul(grad, weight.T, None) if needs[0] else None,
+        _inner(grad, x).T if needs[1] else None,
+        (grad.sum(0) if ctx.add_is_bias else grad) if needs[2] else None,
+    )
+
+
+_matmul = operator(dense.matmul, save=_save, backward=_backward)
+_inner = operator(dense.inner)

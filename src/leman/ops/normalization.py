@@ -1,0 +1,62 @@
+"""The symmetric normalisation of graph convolutions."""
+
+import torch
+from torch import Tensor
+
+from leman.errors import LemanError
+from leman.ops.adjacency import Adjacency
+from leman.ops.aggregate import spmm
+
+
+def normalize(
+    adjacency: Adjacency, loop: float | None, dtype: torch.dtype
+) -> tuple[Adjacency, Tensor | None]:
+    """D^-½ A D^-½, after each node without a self-loop has got one of weight `loop`, unless that is None.
+
+    D holds the weighted in-degrees, in the whole graph if `adjacency` is a part of one. Returns the matrix
+    and, if loops were asked for, its diagonal apart from it: the `own` of `spmm`.
+    """
+    dtype = torch.promote_types(dtype, torch.float32)
+
+    def derive() -> tuple[Adjacency, Tensor | None]:
+        if adjacency.origin is None:
+            scale, own = _scales(adjacency, loop, dtype)
+        else:
+            whole, nodes = adjacency.origin
+            scale, own = whole.derived(("scales", loop, dtype), lambda: _scales(whole, loop, dtype))
+            scale, own = scale[nodes], None if own is None else own[nodes[: adjacency.shape[0]]]
+        pattern = adjacency.pattern
+        values = scale.index_select(0, pattern.rows()) * scale.index_select(0, pattern.indices)
+        if adjacency.values is not None:
+            values = values * adjacency.values.to(dtype)
+        if loop is not None:
+            values = values.index_fill_(0, pattern.loops(), 0)
+        return Adjacency(pattern, values, adjacency.symmetric), own
+
+    return adjacency.derived(("normalized", loop, dtype), derive)
+
+
+def _scales(adjacency: Adjacency, loop: float | None, dtype: torch.dtype) -> tuple[Tensor, Tensor | None]:
+    """D^-½ and the normalised diagonal."""
+    pattern, (rows, columns) = adjacency.pattern, adjacency.shape
+    if rows != columns:
+        raise LemanError(f"normalising needs one set of nodes, not {columns} sources and {rows} destinations")
+    own = None
+    if adjacency.values is None:
+        degrees = pattern.indptr.diff().to(dtype)
+    else:
+        degrees = spmm(adjacency, torch.ones(rows, dtype=dtype, device=adjacency.device))
+    if loop is not None:
+        loops = pattern.loops()
+        nodes = pattern.indices[loops].long()
+        weights = (
+            degrees.new_ones(len(loops)) if adjacency.values is None else adjacency.values[loops].to(dtype)
+        )
+        own = degrees.new_full((rows,), loop).index_put((nodes,), weights)
+        degrees = degrees.index_add(0, nodes, -weights) + own
+    if adjacency.values is not None and not torch.compiler.is_compiling() and (degrees < 0).any():
+        node = int((degrees < 0).nonzero()[0])
+        raise LemanError(f"the weights into node {node} have a negative sum, which cannot be normalised")
+    isolated = degrees == 0
+    scale = degrees.masked_fill(isolated, 1).rsqrt().masked_fill(isolated, 0)
+    return scale, None if own is None else own * scale * scale

@@ -1,0 +1,1 @@
+"""One loop for all tasks, with its batches, objectives and settings."""

@@ -1,0 +1,64 @@
+"""From positions of nodes or graphs to a network's input."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import scipy.sparse
+import torch
+from torch import Tensor
+
+from leman import ops
+from leman.graph import ranges
+from leman.models import Batch
+
+# Graphs are scored in batches of about this many nodes, whose states stay in the processor's cache.
+_NODES_PER_BATCH = 8192
+
+
+class Batcher:
+    """Encoded features and a graph in each of its directions, ready to be cut into batches.
+
+    Args:
+        hops: How many layers use the graph.
+        offsets: For a set of graphs, where each one's nodes start. Without it, positions name nodes.
+    """
+
+    def __init__(
+        self,
+        features: np.ndarray | scipy.sparse.csr_array,
+        directions: Sequence[ops.Adjacency],
+        hops: int,
+        offsets: np.ndarray | None = None,
+    ) -> None:
+        dense = isinstance(features, np.ndarray)
+        self.x: ops.Features = torch.from_numpy(features) if dense else ops.Adjacency.from_scipy(features)
+        self.directions, self.hops, self.offsets = tuple(directions), hops, offsets
+
+    def batch(self, rows: np.ndarray) -> Batch:
+        """The input that yields an output for each of the distinct `rows`, in their order."""
+        if self.offsets is None:
+            if np.array_equal(rows, np.arange(self.x.shape[0])):
+                return Batch(self.x, [self.directions] * self.hops)
+            nodes = torch.tensor(rows, dtype=torch.int64)
+            blocks: list[tuple[ops.Adjacency, ...]] = []
+            if self.hops:
+                nodes, blocks = ops.receptive_field(self.directions, nodes, self.hops)
+            return Batch(self._features(nodes), blocks)
+        starts, stops = self.offsets[rows], self.offsets[rows + 1]
+        nodes = torch.from_numpy(ranges(starts, stops)).long()
+        parts = tuple(ops.take_components(graph, nodes) for graph in self.directions)
+        pool = ops.as_segments(torch.from_numpy(np.repeat(np.arange(len(rows)), stops - starts)), len(rows))
+        return Batch(self._features(nodes), [parts] * self.hops, pool)
+
+    def batches(self, rows: np.ndarray) -> Iterator[Batch]:
+        """Batches for scoring `rows`, of bounded size where they can be computed apart."""
+        if self.offsets is None:
+            yield self.batch(rows)
+            return
+        ends = np.cumsum(self.offsets[rows + 1] - self.offsets[rows]) // _NODES_PER_BATCH
+        yield from map(self.batch, np.split(rows, np.flatnonzero(np.diff(ends)) + 1))
+
+    def _features(self, nodes: Tensor) -> ops.Features:
+        if isinstance(self.x, ops.Adjacency):
+            return self.x.take_rows(nodes)
+        return ops.constant(self.x.index_select(0, nodes))

@@ -1,0 +1,163 @@
+"""The training loop."""
+
+import copy
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from leman.errors import LemanError
+from leman.metrics import Metric
+from leman.models import Batch, Network
+from leman.training.batching import Batcher
+from leman.training.objectives import Objective
+from leman.training.optimizer import Adam
+
+
+class Examples(NamedTuple):
+    """Positions of nodes or graphs, and their targets. The loop is given no other target."""
+
+    rows: np.ndarray
+    targets: np.ndarray
+
+
+class Epoch(NamedTuple):
+    """One line of a training's history. The last two are NaN without validation data."""
+
+    number: int
+    loss: float
+    validation_loss: float
+    validation_score: float
+
+
+def train(
+    network: Network,
+    batcher: Batcher,
+    objective: Objective,
+    metric: Metric,
+    training: Examples,
+    validation: Examples,
+    report: Callable[[Epoch], None],
+) -> tuple[list[Epoch], Epoch]:
+    """Train by the network's settings, and leave it as it was after its best epoch, which is returned too.
+
+    The best epoch has the best validation score, and among equals the least validation loss. Training stops
+    once neither has improved for `patience` epochs. Without validation data, the last epoch counts.
+    """
+    settings = network.settings
+    optimizer = Adam(
+        network.parameters(),
+        settings["learning_rate"],
+        settings["weight_decay"],
+        network.decayed_parameters(),
+    )
+    steps = math.ceil(len(training.rows) / (settings["batch_size"] or len(training.rows)))
+    epochs = _epochs(batcher, training.rows, objective.goal(training.targets), steps)
+    judged = _Average(network, settings["average"] * steps)
+    validate = _validator(batcher, objective, metric, validation)
+    stopping = _EarlyStopping(metric, settings["patience"])
+    history: list[Epoch] = []
+    network.train()
+    for number in range(1, settings["epochs"] + 1):
+        loss = 0.0
+        for batch, goal in next(epochs):
+            step_loss = objective.loss(network(batch), goal)
+            step_loss.backward()
+            optimizer.step()
+            judged.update()
+            loss += step_loss.item() / steps
+        if not math.isfinite(loss):
+            raise LemanError(f"training diverged in epoch {number}: try a smaller learning_rate")
+        history.append(epoch := Epoch(number, loss, *validate(judged.network)))
+        report(epoch)
+        if stopping.is_best(epoch):
+            best, best_state = epoch, [tensor.clone() for tensor in judged.state]
+        if stopping.is_over(epoch):
+            break
+        if settings["halve_every"] and number % settings["halve_every"] == 0:
+            optimizer.learning_rate /= 2
+    torch._foreach_copy_(_state(network), best_state)
+    network.eval()
+    return history, best
+
+
+@torch.no_grad()
+def infer(network: Network, batches: Iterable[Batch]) -> Tensor:
+    """The outputs for all the batches, from a network in evaluation mode."""
+    return torch.cat([network(batch) for batch in batches])
+
+
+def _epochs(
+    batcher: Batcher, rows: np.ndarray, goal: Tensor, steps: int
+) -> Iterator[Iterable[tuple[Batch, Tensor]]]:
+    """Each epoch's batches, shuffled and of even size. A single batch is built once."""
+    if steps == 1:
+        yield from itertools.repeat([(batcher.batch(rows), goal)])
+    while True:
+        chunks = torch.randperm(len(rows)).tensor_split(steps)
+        yield ((batcher.batch(rows[chunk.numpy()]), goal[chunk]) for chunk in chunks)
+
+
+def _validator(
+    batcher: Batcher, objective: Objective, metric: Metric, examples: Examples
+) -> Callable[[Network], tuple[float, float]]:
+    if not len(examples.rows):
+        return lambda network: (math.nan, math.nan)
+    batches = list(batcher.batches(examples.rows))
+    goal, truth = objective.goal(examples.targets), objective.truth(examples.targets)
+
+    def validate(network: Network) -> tuple[float, float]:
+        outputs = infer(network, batches)
+        return objective.loss(outputs, goal).item(), metric.score(truth, objective.predict(outputs))
+
+    return validate
+
+
+def _state(network: Network) -> list[Tensor]:
+    return list(network.state_dict().values())
+
+
+class _Average:
+    """A copy of a network, in evaluation mode, whose state is a moving average over about `horizon` steps.
+
+    With no horizon it shares the original's state.
+    """
+
+    def __init__(self, original: Network, horizon: float) -> None:
+        self._horizon, self._steps, self._latest = horizon, 0, _state(original)
+        self.network = copy.deepcopy(original).eval()
+        if horizon <= 1:
+            self.network.load_state_dict(original.state_dict(), assign=True)
+        self.state = _state(self.network)
+
+    def update(self) -> None:
+        if self._horizon > 1:
+            self._steps += 1
+            # The first steps are far from the rest, so a short run averages over its last quarter only.
+            torch._foreach_lerp_(self.state, self._latest, 1 / max(1, min(self._horizon, self._steps / 4)))
+
+
+class _EarlyStopping:
+    def __init__(self, metric: Metric, patience: int | None) -> None:
+        self._sign, self._patience = 1 if metric.higher_is_better else -1, patience or math.inf
+        self._best, self._least_loss, self._last_gain = (-math.inf, -math.inf), math.inf, 0
+
+    def is_best(self, epoch: Epoch) -> bool:
+        # What is undefined ties, and a tie goes to the later epoch.
+        terms = self._sign * epoch.validation_score, -epoch.validation_loss
+        score, fit = (-math.inf if math.isnan(term) else term for term in terms)
+        best = (score, fit) >= self._best
+        if best or epoch.validation_loss < self._least_loss:
+            self._last_gain = epoch.number
+        self._best, self._least_loss = (
+            max(self._best, (score, fit)),
+            min(self._least_loss, epoch.validation_loss),
+        )
+        return best
+
+    def is_over(self, epoch: Epoch) -> bool:
+        return epoch.number - self._last_gain >= self._patience

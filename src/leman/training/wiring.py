@@ -1,0 +1,69 @@
+"""How a model reads a graph's edges. It is settled in training, and holds for every later graph."""
+
+import logging
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from leman.errors import LemanError
+from leman.graph import Graph
+from leman.ops import Adjacency
+
+logger = logging.getLogger(__name__)
+
+
+class Wiring(NamedTuple):
+    """The direction and the weights of the edges, as a model takes them.
+
+    Attributes:
+        directed: Whether the training graph was.
+        directions: Whom a node hears from: "in", "out", both, or nobody.
+        weight_unit: What weights are divided by, so that their unit does not matter. None if unused.
+    """
+
+    directed: bool
+    directions: tuple[str, ...]
+    weight_unit: float | None
+
+    @classmethod
+    def fit(cls, graph: Graph, nodes: np.ndarray, direction: str | None, uses_weights: bool) -> "Wiring":
+        """Take the unit from the edges into `nodes`. No `direction` means that edges are not used."""
+        if direction is None:
+            return cls(graph.directed, (), None)
+        directions = ("in", "out") if direction == "both" else (direction,)
+        unit = None
+        if uses_weights and graph.weights is not None:
+            weights = graph.weights[np.isin(graph.destinations, nodes) & (graph.weights > 0)]
+            unit = float(np.median(weights)) if len(weights) else 1.0
+        return cls(graph.directed, directions if graph.directed else ("in",), unit)
+
+    def conform(self, graph: Graph) -> Graph:
+        """The graph as the model knows graphs."""
+        if graph.directed and not self.directed:
+            logger.warning("the model was trained on an undirected graph, so edge directions are ignored")
+            graph = graph.undirected()
+        if self.weight_unit is None or not len(graph.indices):
+            return graph
+        if graph.weights is None:
+            raise LemanError(
+                "the model was trained with edge weights, but this graph has none: see --weight-column"
+            )
+        if (negative := graph.weights < 0).any():
+            entry = negative.argmax()
+            source, destination = graph.node_ids[[graph.indices[entry], graph.destinations[entry]]].tolist()
+            raise LemanError(
+                f"the edge from {source!r} to {destination!r} has the weight {graph.weights[entry]:g}, "
+                "which this model cannot normalise: leave the weights out with --ignore, or use --model sage"
+            )
+        return graph
+
+    def adjacencies(self, graph: Graph) -> list[Adjacency]:
+        """The matrix of a graph that `conform` has passed, in each direction."""
+        if not self.directions:
+            return []
+        inward = Adjacency.from_graph(graph, weighted=False)
+        if self.weight_unit is not None and graph.weights is not None:
+            values = torch.from_numpy(graph.weights / self.weight_unit).float()
+            inward = Adjacency(inward.pattern, values, inward.symmetric)
+        return [inward if direction == "in" else inward.transpose() for direction in self.directions]

@@ -1,0 +1,51 @@
+"""The operators as torch's compiler sees them."""
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from leman import nn, ops
+
+
+def cases():
+    adjacency = ops.Adjacency.from_edge_index(torch.randint(6, (2, 15)), 6)
+    pattern, reverse = adjacency.pattern, adjacency.pattern.transpose()
+    csr, back = (pattern.indptr, pattern.indices), (reverse.indptr, reverse.indices)
+    x, values, own, bias, weight = (torch.randn(s, requires_grad=True) for s in [(6, 3), 15, 6, 3, (3, 3)])
+    plain, statistics, winners = x.detach(), torch.rand(2, 3), torch.randint(15, (6, 3)).int()
+    return {
+        "spmm_sum": (x, *csr, values, own, bias, *back, values.detach()[reverse.order]),
+        "spmm_max": (x, *csr, values, *back, reverse.order),
+        "spmm_winners": (plain, winners, *back, reverse.order, None),
+        "entry_dots": (plain, plain, *csr, winners),
+        "group_by": (pattern.indices, pattern.order, 6),
+        "entry_rows": (pattern.indptr, 15),
+        "matmul": (x, weight, bias),
+        "inner": (plain, plain),
+        "mask": (x, None, torch.tensor([1, 2]), 0.5, 2.0),
+        "batch_norm_relu": (x, bias, bias, 1e-5),
+        "normalize_relu": (plain, bias.detach(), bias.detach(), statistics, 1e-5),
+        "batch_norm_relu_backward": (plain, plain, plain, bias.detach(), statistics, 1e-5),
+    }
+
+
+@pytest.mark.parametrize("name", cases())
+def test_opcheck(name):
+    results = torch.library.opcheck(getattr(torch.ops.leman, name).default, cases()[name])
+    assert set(results.values()) == {"SUCCESS"}
+
+
+def test_layers_compile_into_one_graph():
+    layers = [nn.GCNConv(4, 4), nn.SAGEConv(4, 4), nn.SAGEConv(4, 4, "max"), nn.GINConv(nn.Linear(4, 4))]
+
+    def network(x, adjacency):
+        for layer in layers:
+            x = layer(x, adjacency).tanh()
+        return x.sum()
+
+    edge_index, x = torch.randint(9, (2, 30)), torch.randn(9, 4, requires_grad=True)
+    compiled = torch.compile(network, fullgraph=True, backend="aot_eager")
+    expected = torch.autograd.grad(network(x, edge_index), x)
+    adjacency = ops.Adjacency.from_edge_index(edge_index, 9)
+    for _ in range(2):  # the second call finds what the first derived
+        assert_close(torch.autograd.grad(compiled(x, adjacency), x), expected)
