@@ -6,6 +6,7 @@ Importing this module loads neither Numba nor torch.
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from types import FunctionType
@@ -15,12 +16,16 @@ from leman.errors import LemanError
 
 # A thread pays for its wake-up from about this many multiply-adds on.
 WORK_PER_THREAD = 100_000
+# Watch for this many seconds at a time. Above so many preemptions per second and thread, use one thread
+# for a rest, which doubles while the crowding lasts.
+_WATCH, _CROWDED = 0.1, 50
+_SHORTEST_REST, _LONGEST_REST = 0.2, 3.2
 
 # GNU OpenMP, which torch and Numba share, reads this once, when it is loaded. By default an idle thread
 # spins for milliseconds, and two processes on the same cores then spend their time slices waiting for each
 # other. This count bridges the gap between two kernels and no more.
 if "OMP_WAIT_POLICY" not in os.environ:
-    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    os.environ.setdefault("GOMP_SPINCOUNT", "4000")
 
 
 def compiled(function: Callable[..., Any], parallel: bool = False) -> Any:
@@ -56,7 +61,7 @@ class Kernel:
         _pool.used = True
         parts = min(work // WORK_PER_THREAD, thread_count()) if work >= 2 * WORK_PER_THREAD else 1
         # The `workqueue` threading layer aborts if entered twice, and the cores are taken anyway.
-        if parts > 1 and _pool.lock.acquire(blocking=False):
+        if parts > 1 and _pool.has_cores() and _pool.lock.acquire(blocking=False):
             try:
                 _pool.start()
                 self.threaded(parts, arguments)
@@ -71,6 +76,15 @@ def _spread(parts: int, arguments: tuple[Any, ...]) -> None:
         body(part + 0, parts, *arguments)  # type: ignore[name-defined]  # noqa: F821
 
 
+def _preemptions() -> int:
+    """How often the system has taken a core from this process."""
+    if sys.platform == "win32":
+        return 0
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_nivcsw
+
+
 class _Pool:
     """What this process has done with Numba's threads."""
 
@@ -79,6 +93,28 @@ class _Pool:
         self.used = False
         self.forked = False
         self.caller = threading.local()
+        self.checked, self.preemptions = time.monotonic(), _preemptions()
+        self.rest_until, self.rest = 0.0, _SHORTEST_REST
+
+    def has_cores(self) -> bool:
+        """False for a while after other programs have been taking the cores from this one.
+
+        Every threaded kernel ends by waiting for all its threads, so one without a core stalls them.
+        """
+        now = time.monotonic()
+        if now < self.rest_until:
+            return False
+        if now - self.checked > _WATCH:
+            preemptions, rested = _preemptions(), self.checked < self.rest_until
+            rate = (preemptions - self.preemptions) / (now - self.checked) / thread_count()
+            self.checked, self.preemptions = now, preemptions
+            if rested:  # what happened on one thread says nothing about several
+                return True
+            if rate > _CROWDED:
+                self.rest_until, self.rest = now + self.rest, min(2 * self.rest, _LONGEST_REST)
+                return False
+            self.rest = _SHORTEST_REST
+        return True
 
     def start(self) -> None:
         count = thread_count()
@@ -110,6 +146,8 @@ def thread_count() -> int:
     """How many threads a kernel may use: as many as torch, where torch is loaded."""
     if _pool.forked:
         return 1
+    if own := getattr(_pool.caller, "own_count", None):
+        return own
     import numba
 
     available: int = numba.config.NUMBA_NUM_THREADS
@@ -132,3 +170,18 @@ def thread_limit(count: int | None) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+@contextmanager
+def only_kernels_threaded() -> Iterator[None]:
+    """Keep torch on one thread while kernels use as many as before.
+
+    Torch's own operators gain nothing from threads on small tensors, and cannot give way when cores are short.
+    """
+    before = getattr(_pool.caller, "own_count", None)
+    _pool.caller.own_count = thread_count()
+    try:
+        with thread_limit(1):
+            yield
+    finally:
+        _pool.caller.own_count = before

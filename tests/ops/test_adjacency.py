@@ -42,7 +42,10 @@ def test_it_behaves_as_its_dense_matrix(pairs, rows):
 @given(PAIRS)
 def test_the_sorting_kernel_equals_its_reference(pairs):
     items, keys = edges(pairs).int()
-    assert_close(structure.group_by(keys, items, 5), reference.group_by(keys, items, 5))
+    assert_close(
+        tuple(map(torch.from_numpy, structure.group_by(keys.numpy(), items.numpy(), 5))),
+        reference.group_by(keys, items, 5),
+    )
 
 
 def test_a_graphs_edges_point_from_column_to_row():
@@ -119,7 +122,12 @@ def test_a_receptive_field_gives_its_targets_their_exact_values(pairs, targets, 
     assert sorted(nodes.tolist()) == reach[targets].sum(0).nonzero().flatten().tolist()
 
 
-def test_components_are_taken_in_the_order_asked():
+def test_blocks_are_taken_in_the_order_asked():
     graph = Adjacency.from_edge_index(edges([(0, 1), (3, 2), (4, 3)]), 5, torch.tensor([1.0, 2, 3]))
     nodes = torch.tensor([2, 3, 4, 0, 1])
-    assert_close(ops.take_components(graph, nodes).to_dense(), graph.to_dense()[nodes][:, nodes])
+    bounds = torch.tensor([2, 5, 0]), torch.tensor([5, 5, 2])
+    assert_close(ops.take_blocks(graph, *bounds).to_dense(), graph.to_dense()[nodes][:, nodes])
+    arguments = graph.pattern.indptr, graph.pattern.indices, *bounds
+    assert_close(torch.ops.leman.take_blocks(*arguments), reference.take_blocks(*arguments))
+    with pytest.raises(IndexError, match="leaves the blocks"):
+        ops.take_blocks(graph, torch.tensor([2]), torch.tensor([4]))

@@ -9,7 +9,6 @@ from torch.testing import assert_close
 
 from leman import LemanError, ops
 from leman.ops import Adjacency, reference
-from leman.ops.cpu import dense, dropout
 
 
 def doubles(*shapes):
@@ -19,15 +18,21 @@ def doubles(*shapes):
 def assert_same_function(ours, expected, inputs):
     assert_close(ours, expected)
     grad = torch.randn_like(ours)
-    assert_close(torch.autograd.grad(ours, inputs, grad), torch.autograd.grad(expected, inputs, grad))
+    assert_close(*[torch.autograd.grad(out, inputs, grad, retain_graph=True) for out in (ours, expected)])
+
+
+def curvature(out, parameter):
+    """A number whose gradient is a second derivative of `out`."""
+    (slope,) = torch.autograd.grad(out.square().sum(), parameter, create_graph=True)
+    return slope.square().sum()
 
 
 @given(st.sampled_from([1, 5, 6, 97, 1100]), st.integers(1, 20), st.sampled_from([1, 7, 8, 16, 33, 70]))
 def test_the_product_kernels(rows, depth, width):
     x, weight, add, other = doubles((rows, depth), (depth, width), (rows, width), (rows, width))
-    assert_close(dense.matmul(x, weight, add), x @ weight + add)
-    assert_close(dense.matmul(x, weight, add[0]), x @ weight + add[0])
-    assert_close(dense.inner(x, other), x.T @ other)
+    assert_close(torch.ops.leman.linear(x, weight.T, add), x @ weight + add)
+    assert_close(torch.ops.leman.linear(x, weight.T, add[0]), x @ weight + add[0])
+    assert_close(torch.ops.leman.inner(x.detach(), other.detach()), x.T @ other)
 
 
 @pytest.mark.parametrize("rows", [5, 4001])
@@ -36,11 +41,9 @@ def test_linear(rows, whole):
     x, weight, add = inputs = doubles((rows, 50), (37, 50), (rows, 37) if whole else (37,))
     assert_same_function(ops.linear(x, weight, add), x @ weight.T + add, inputs)
 
-    def curvature(out):
-        (slope,) = torch.autograd.grad(out.square().sum(), weight, create_graph=True)
-        return slope.square().sum()
-
-    assert_same_function(curvature(ops.linear(x, weight, add)), curvature(x @ weight.T + add), inputs)
+    assert_same_function(
+        curvature(ops.linear(x, weight, add), weight), curvature(x @ weight.T + add, weight), inputs
+    )
 
 
 @pytest.mark.parametrize("layout", ["to_sparse_csr", "to_sparse_coo"])
@@ -75,6 +78,17 @@ def test_batch_norm_relu(rows, width):
         assert_close(ops.batch_norm_relu(x + 1, weight, bias, statistics)[0], expected)
 
 
+@pytest.mark.parametrize("rows", [5, 4001])
+def test_batch_norm_relu_of_a_product(rows):
+    x, matrix, weight, bias = inputs = doubles((rows, 50), (37, 50), (37,), (37,))
+    for source in (x, x.detach()):
+        ours = ops.batch_norm_relu(source, weight, bias, matrix=matrix)[0]
+        expected = F.batch_norm(source @ matrix.T, None, None, weight, bias, training=True).relu()
+        wanted = inputs if source is x else inputs[1:]
+        assert_same_function(curvature(ours, matrix), curvature(expected, matrix), wanted)
+        assert_same_function(ours, expected, wanted)
+
+
 def test_batch_statistics_survive_a_large_offset():
     x = torch.randn(20_000, 3) + 10_000
     statistics = ops.batch_norm_relu(x, torch.ones(3), torch.zeros(3))[1]
@@ -88,7 +102,7 @@ def test_second_derivatives_of_batch_norm():
 def test_the_dropout_kernel_equals_its_reference():
     x, keys = torch.randn(3000, 70), torch.tensor([2**32 - 1, 12345])
     for gate in (None, x):
-        assert_close(dropout.mask(x, gate, keys, 0.3, 2.0), reference.mask(x, gate, keys, 0.3, 2.0))
+        assert_close(torch.ops.leman.mask(x, gate, keys, 0.3, 2.0), reference.mask(x, gate, keys, 0.3, 2.0))
 
 
 def test_dropout_is_unbiased_and_independent():

@@ -89,7 +89,7 @@ class Estimator(BaseEstimator):
         """Train on the labelled nodes of a graph, or on the labelled graphs of a set.
 
         Args:
-            y: One target or row of targets per node or graph; None or NaN for a gap. By default `data.targets`.
+            y: One target or row of targets per node or graph; a gap is None or NaN. Or else `data.targets`.
             split: Which rows to train and to stop on; by default `data.split`. No other row's target is read.
         """
         from leman.training.learner import Learner, seeded

@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from torch.nn import LayerNorm, Module, ReLU, Sequential
+from torch.nn import Identity, LayerNorm, Module, ReLU, Sequential
 
 from leman.models.network import Network
 from leman.nn import BatchNormReLU, GINConv, Linear
@@ -31,6 +31,11 @@ class GIN(Network):
         hidden = self.settings["hidden"]
         # Sums grow with degree, so they are normalised: for nodes one by one, since the nodes that a step
         # computes are no fair sample of the graph.
-        between = [BatchNormReLU(hidden)] if self.layout.task == "graph" else [LayerNorm(hidden), ReLU()]
-        perceptron = Sequential(Linear(inputs, hidden), *between, Linear(hidden, outputs))
-        return GINConv(perceptron, train_eps=self.settings["train_eps"])
+        if self.layout.task == "node":
+            steps = [Linear(inputs, hidden), LayerNorm(hidden), ReLU(), Linear(hidden, outputs)]
+        else:
+            steps = [BatchNormReLU(hidden, inputs), BatchNormReLU(outputs, hidden)]
+        return GINConv(Sequential(*steps), train_eps=self.settings["train_eps"])
+
+    def activation(self) -> Module:
+        return Identity()  # the perceptron ends in one

@@ -19,6 +19,7 @@ class Layout(NamedTuple):
     inputs: int
     outputs: int
     directions: int = 1
+    sparse: bool = False
 
 
 class Batch(NamedTuple):
@@ -61,16 +62,25 @@ class Network(Module):
             ModuleList(self.layer(inputs, outputs) for _ in range(layout.directions))
             for inputs, outputs in pairwise(widths)
         )
+        if layout.sparse and layout.task == "node":
+            for linear in self.layers[0].modules():
+                if isinstance(linear, Linear) and linear.in_channels == layout.inputs:
+                    # A sparse product reads the weights by feature, so they are stored that way round.
+                    linear.weight.data = linear.weight.data.T.contiguous().T
         if layout.task == "graph":
-            self.norms = ModuleList(BatchNormReLU(hidden) for _ in range(depth))
+            self.norms = ModuleList(self.activation() for _ in range(depth))
             pooled = layout.inputs + depth * hidden
             deep = settings["head"] == "mlp"
-            self.mix = torch.nn.Sequential(Linear(pooled, hidden), BatchNormReLU(hidden)) if deep else None
+            self.mix = BatchNormReLU(hidden, pooled) if deep else None
             self.head = Linear(hidden if deep else pooled, layout.outputs)
 
     def layer(self, inputs: int, outputs: int) -> Module:
         """A module that is called as `layer(x, adjacency)`, or as `layer(x)` if the model uses no edges."""
         raise NotImplementedError
+
+    def activation(self) -> Module:
+        """What follows each layer in a network for graphs."""
+        return BatchNormReLU(self.settings["hidden"])
 
     def decayed_parameters(self) -> list[torch.nn.Parameter]:
         """Those that weight decay applies to."""
@@ -94,8 +104,8 @@ class Network(Module):
         x, reduce = batch.x.to_dense(), self.settings["pooling"]
         pooled = [ops.spmm(pool, x, reduce)]
         for depth, (layer, norm) in enumerate(zip(self.layers, self.norms, strict=True)):
-            x = norm(self._step(layer, x, batch, depth))
-            pooled.append(ops.spmm(pool, x, reduce))
+            x, state = ops.pool_in_passing(pool, norm(self._step(layer, x, batch, depth)), reduce)
+            pooled.append(state)
         state = torch.cat(pooled, 1)
         state = state if self.mix is None else self.mix(state)
         return self.head(ops.dropout(state, self.settings["dropout"], self.training))

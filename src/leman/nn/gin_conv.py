@@ -1,7 +1,7 @@
 """The graph isomorphism layer of Xu et al. (2019)."""
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -46,34 +46,35 @@ class GINConv(torch.nn.Module):
             own = None if x[1] is None else (1 + self.eps) * x[1]
             return self.nn(ops.spmm(adjacency, x[0], self._reduce, add=own))
         own = 1 + self.eps
-        if self._reduce == "max" or not _starts_linear(self.nn):
-            return self.nn(ops.spmm(adjacency, x.to_dense(), self._reduce, own=own))
-        # A linear map commutes with the sum, so it can go first where that is cheaper.
-        first, *rest = cast(Any, self.nn)
-        weight = first.weight_for(x) if isinstance(first, Linear) else first.weight
-        out = ops.propagate(adjacency, x, weight, self._reduce, own=own, add=first.bias)
-        for module in rest:
-            out = module(out)
+        first, *rest = _steps(self.nn)
+        if _is_linear(first):  # it commutes with a sum, so it can go first where that is cheaper
+            out = ops.propagate(adjacency, x, _weight(first, x), self._reduce, own=own, add=first.bias)
+        else:
+            out = first(ops.spmm(adjacency, x.to_dense(), self._reduce, own=own))
+        for step in rest:
+            out = ops.linear(out, _weight(step, out), step.bias) if _is_linear(step) else step(out)
         return out
 
     def __repr__(self) -> str:
         return f"GINConv(nn={self.nn})"
 
 
-def _starts_linear(nn: Any) -> bool:
-    """Whether `nn` is a plain sequence that starts with a linear map, and has no hook to be missed."""
-    return (
-        type(nn) is torch.nn.Sequential
-        and len(nn) > 0
-        and type(nn[0]) in (Linear, torch.nn.Linear)
-        and not any(
-            module._forward_hooks
-            or module._forward_pre_hooks
-            or module._backward_hooks
-            or module._backward_pre_hooks
-            for module in (nn, nn[0])
-        )
-    )
+def _steps(nn: Any) -> list[Any]:
+    return list(nn) if type(nn) is torch.nn.Sequential and len(nn) and not _has_hooks(nn) else [nn]
+
+
+def _is_linear(step: Any) -> bool:
+    """Whether calling `step` does nothing but apply its weight and bias."""
+    return type(step) in (Linear, torch.nn.Linear) and not _has_hooks(step)
+
+
+def _has_hooks(module: torch.nn.Module) -> bool:
+    forward = module._forward_hooks or module._forward_pre_hooks
+    return bool(forward or module._backward_hooks or module._backward_pre_hooks)
+
+
+def _weight(linear: Any, x: ops.Features) -> Tensor:
+    return linear.weight_for(x) if isinstance(linear, Linear) else linear.weight
 
 
 def _reset(module: Any) -> None:

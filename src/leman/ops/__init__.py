@@ -3,11 +3,12 @@
 On a CPU, in float32 and float64, they run Numba kernels. Everywhere else they run `ops.reference`.
 """
 
-from leman.ops.activation import batch_norm_relu, dropout, relu_dropout
 from leman.ops.adjacency import Adjacency
-from leman.ops.aggregate import segment, spmm
-from leman.ops.blocks import receptive_field, take_components
+from leman.ops.aggregate import pool_in_passing, segment, spmm
+from leman.ops.batch_norm import batch_norm_relu
+from leman.ops.blocks import receptive_field, take_blocks
 from leman.ops.coerce import as_adjacency, as_segments
+from leman.ops.dropout import dropout, relu_dropout
 from leman.ops.linear import Features, is_sparse, linear
 from leman.ops.normalization import normalize
 from leman.ops.propagate import constant, propagate
@@ -23,10 +24,11 @@ __all__ = [
     "is_sparse",
     "linear",
     "normalize",
+    "pool_in_passing",
     "propagate",
     "receptive_field",
     "relu_dropout",
     "segment",
     "spmm",
-    "take_components",
+    "take_blocks",
 ]

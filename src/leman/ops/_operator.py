@@ -21,7 +21,7 @@ def operator(
     backward: Callable[..., Any] | None = None,
     for_backward: tuple[str, ...] = (),
 ) -> Callable[..., Any]:
-    """Register a CPU `kernel` as `torch.ops.leman.<its name>`, and return the function to call it by.
+    """Register a `kernel` on arrays as `torch.ops.leman.<its name>`, and return the function to call it by.
 
     The kernel's namesake in `reference` takes over on other devices and `dtypes`, as judged by the first
     argument, and where a gradient is needed but no `backward` is given. Kernels check nothing: callers do.
@@ -32,9 +32,14 @@ def operator(
     """
     name, arity = kernel.__name__, len(inspect.signature(kernel).parameters)
     plain = getattr(reference, name)
-    schema = torch.library.infer_schema(kernel, mutates_args=())
+    schema = torch.library.infer_schema(plain, mutates_args=())
     _LIBRARY.define(name + schema.replace(")", "".join(f", Tensor? {n}" for n in for_backward) + ")", 1))
-    _LIBRARY.impl(name, lambda *inputs: kernel(*inputs[:arity]), "CPU")
+
+    def run(*inputs: Any) -> Any:
+        output = kernel(*[x.numpy(force=True) if isinstance(x, Tensor) else x for x in inputs[:arity]])
+        return tuple(map(torch.from_numpy, output)) if type(output) is tuple else torch.from_numpy(output)
+
+    _LIBRARY.impl(name, run, "CPU")
     _LIBRARY.impl(name, lambda *inputs: plain(*inputs[:arity]), "Meta")
     registered = getattr(torch.ops.leman, name).default
 
@@ -42,7 +47,7 @@ def operator(
         torch.library.register_autograd(registered, backward, setup_context=save, lib=_LIBRARY)
 
         def forward(ctx: Any, *inputs: Any) -> Any:
-            output = kernel(*inputs[:arity])
+            output = run(*inputs)
             save(ctx, inputs, output)
             return output
 
@@ -58,6 +63,6 @@ def operator(
         # The dispatcher costs more than a small graph's kernel, so only tracing goes through it.
         if torch.compiler.is_compiling() or type(first) not in (Tensor, torch.nn.Parameter):
             return registered(first, *others)
-        return differentiable.apply(first, *others) if tracked else kernel(first, *others[: arity - 1])
+        return differentiable.apply(first, *others) if tracked else run(first, *others)
 
     return call

@@ -59,7 +59,7 @@ def spmm(
         out = out if own is None else out + own[:, None] * adjacency.own(x)
         return out if add is None else out + add
     if reduce == "mean":
-        adjacency = adjacency.derived(("mean", dtype), lambda: _averaging(adjacency, dtype))
+        adjacency = _averaging(adjacency, dtype)
     pattern = adjacency.pattern
     transposed: tuple[Tensor | None, ...] = None, None, None
     if x.requires_grad and torch.is_grad_enabled():
@@ -77,6 +77,25 @@ def segment(x: Tensor, batch: Tensor | Adjacency, reduce: str = "sum", size: int
     return spmm(batch if isinstance(batch, Adjacency) else as_segments(batch, size), x, reduce)
 
 
+def pool_in_passing(pool: Adjacency, x: Tensor, reduce: str) -> tuple[Tensor, Tensor]:
+    """x, for the next layer, and `spmm(pool, x, reduce)`. The backward pass adds their gradients in one step."""
+    if reduce == "max" or pool.requires_grad or not x.requires_grad:
+        return x, spmm(pool, x, reduce)
+    return _PoolInPassing.apply(x, _averaging(pool, x.dtype) if reduce == "mean" else pool)
+
+
+class _PoolInPassing(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, pool: Adjacency) -> tuple[Tensor, Tensor]:
+        ctx.reverse = pool.transpose()
+        ctx.set_materialize_grads(False)
+        return x.view_as(x), spmm(pool, x)
+
+    @staticmethod
+    def backward(ctx: Any, passed: Tensor | None, pooled: Tensor | None) -> tuple[Tensor | None, None]:
+        return passed if pooled is None else spmm(ctx.reverse, pooled, add=passed), None
+
+
 def _check(adjacency: Adjacency, x: Tensor, own: Tensor | None, add: Tensor | None) -> None:
     rows, columns = adjacency.shape
     if x.shape[0] != columns:
@@ -90,9 +109,12 @@ def _check(adjacency: Adjacency, x: Tensor, own: Tensor | None, add: Tensor | No
 
 
 def _averaging(adjacency: Adjacency, dtype: torch.dtype) -> Adjacency:
-    pattern = adjacency.pattern
-    shares = pattern.indptr.diff().to(dtype).reciprocal().index_select(0, pattern.rows())
-    return Adjacency(pattern, shares if adjacency.values is None else shares * adjacency.values)
+    def derive() -> Adjacency:
+        pattern = adjacency.pattern
+        shares = pattern.indptr.diff().to(dtype).reciprocal().index_select(0, pattern.rows())
+        return Adjacency(pattern, shares if adjacency.values is None else shares * adjacency.values)
+
+    return adjacency.derived(("mean", dtype), derive)
 
 
 def _maximum(adjacency: Adjacency, x: Tensor) -> Tensor:

@@ -6,7 +6,9 @@ import torch
 from torch import Tensor
 
 from leman.errors import LemanError
+from leman.ops._operator import INDICES, operator
 from leman.ops.adjacency import Adjacency
+from leman.ops.cpu import structure
 from leman.ops.pattern import Pattern, check_indices
 
 
@@ -49,11 +51,13 @@ def receptive_field(
     return nodes, list(zip(*map(blocks, graphs), strict=True))
 
 
-def take_components(graph: Adjacency, nodes: Tensor) -> Adjacency:
-    """The subgraph on `nodes`: whole graphs of a block-diagonal matrix, each as a run of its nodes."""
-    taken = graph.take_rows(nodes)
-    indptr, indices = taken.pattern.indptr, taken.pattern.indices
-    moves = (nodes - torch.arange(len(nodes), device=nodes.device)).to(indices.dtype)
-    indices = indices - moves.index_select(0, taken.pattern.rows())
-    check_indices(indices, len(nodes), "the subgraph")
-    return Adjacency(Pattern(indptr, indices, len(nodes)), taken.values, graph.symmetric)
+def take_blocks(graph: Adjacency, starts: Tensor, stops: Tensor) -> Adjacency:
+    """The graphs of a block-diagonal matrix that lie from node `starts[i]` up to `stops[i]`, as one matrix."""
+    check_indices(torch.stack([starts, stops, stops - starts]), graph.shape[0] + 1, "the blocks' bounds")
+    indptr, indices, order = _take_blocks(graph.pattern.indptr, graph.pattern.indices, starts, stops)
+    nodes = check_indices(indices, len(indptr) - 1, "an edge that leaves the blocks")
+    values = None if graph.values is None else graph.values.index_select(0, order)
+    return Adjacency(Pattern(indptr, indices, nodes), values, graph.symmetric)
+
+
+_take_blocks = operator(structure.take_blocks, INDICES)

@@ -102,7 +102,7 @@ def _same(tensor: Tensor, copy: Tensor) -> bool:
     if (tensor.shape, tensor.dtype, tensor.device) != (copy.shape, copy.dtype, copy.device):
         return False
     return (
-        equal(tensor, copy)
+        equal(tensor.numpy(), copy.numpy())
         if tensor.is_cpu and tensor.dtype in FLOATS + INDICES
         else torch.equal(tensor, copy)
     )

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
+from leman.ops import reference
 from leman.ops._operator import operator
 from leman.ops.adjacency import Adjacency
 from leman.ops.aggregate import spmm
@@ -17,7 +18,7 @@ Features: TypeAlias = Tensor | Adjacency
 # Below this many multiply-adds, a call from Python costs more than the kernel saves.
 _SMALL = 2_000_000
 # Weights of more elements than this do not stay in a core's cache.
-_LARGE = 512 * 512
+_LARGE = 200_000
 
 
 def is_sparse(x: Features) -> bool:
@@ -27,15 +28,11 @@ def is_sparse(x: Features) -> bool:
 def linear(x: Features, weight: Tensor, add: Tensor | None = None) -> Tensor:
     """x @ weight.T + add, where `add` is a bias or has the result's shape."""
     if isinstance(x, Adjacency) or x.layout != torch.strided:
-        return spmm(as_adjacency(x), weight.T, add=add)
-    if _suits_kernel(x, weight, add):
-        return _matmul(x, weight.T, add)
-    if add is None or add.dim() == 1:
-        return torch.nn.functional.linear(x, weight, add)
-    return torch.addmm(add, x, weight.T) if x.dim() == 2 else add + x @ weight.T
+        return spmm(as_adjacency(x), weight.T.contiguous(), add=add)
+    return _linear(x, weight, add) if suits_kernel(x, weight, add) else reference.linear(x, weight, add)
 
 
-def _suits_kernel(x: Tensor, weight: Tensor, add: Tensor | None) -> bool:
+def suits_kernel(x: Tensor, weight: Tensor, add: Tensor | None = None) -> bool:
     """Whether the kernel pays. Mismatched arguments go to torch too, for its error messages."""
     if not dense.AVAILABLE or x.dim() != 2 or weight.dim() != 2:
         return False
@@ -60,11 +57,11 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     x, weight = ctx.saved_tensors
     needs, grad = ctx.needs_input_grad, grad.contiguous()
     return (
-        _matmul(grad, weight.T, None) if needs[0] else None,
-        _inner(grad, x).T if needs[1] else None,
+        _linear(grad, weight.T, None) if needs[0] else None,
+        _inner(grad, x) if needs[1] else None,
         (grad.sum(0) if ctx.add_is_bias else grad) if needs[2] else None,
     )
 
 
-_matmul = operator(dense.matmul, save=_save, backward=_backward)
+_linear = operator(dense.linear, save=_save, backward=_backward)
 _inner = operator(dense.inner)

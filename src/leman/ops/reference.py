@@ -22,6 +22,22 @@ def entry_rows(indptr: Tensor, entries: int) -> Tensor:
     return torch.repeat_interleave(indptr.diff(), output_size=entries)
 
 
+def _ranges(starts: Tensor, stops: Tensor) -> Tensor:
+    moves = (stops - (stops - starts).cumsum(0)).repeat_interleave(stops - starts)
+    return torch.arange(moves.shape[0], device=moves.device) + moves
+
+
+def take_blocks(
+    indptr: Tensor, indices: Tensor, starts: Tensor, stops: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Blocks of a block-diagonal matrix: their `indptr`, their `indices`, and their entries' old positions."""
+    first, last = indptr[starts], indptr[stops]
+    order, moves = _ranges(first, last), (stops - starts).cumsum(0) - stops
+    new_indptr = torch.nn.functional.pad(indptr.diff()[_ranges(starts, stops)].cumsum(0), (1, 0))
+    new_indices = indices[order] + moves.repeat_interleave(last - first)
+    return new_indptr.to(indptr.dtype), new_indices.to(indptr.dtype), order.to(indptr.dtype)
+
+
 def _messages(x: Tensor, indices: Tensor, values: Tensor | None) -> Tensor:
     messages = x.index_select(0, indices)
     return messages if values is None else messages * values[:, None]
@@ -74,9 +90,11 @@ def entry_dots(left: Tensor, x: Tensor, indptr: Tensor, indices: Tensor, winners
     return products.sum(1)
 
 
-def matmul(x: Tensor, weight: Tensor, add: Tensor | None) -> Tensor:
-    """x @ weight + add."""
-    return x @ weight if add is None else torch.addmm(add, x, weight)
+def linear(x: Tensor, weight: Tensor, add: Tensor | None) -> Tensor:
+    """x @ weightᵀ + add."""
+    if add is None or add.dim() == 1:
+        return torch.nn.functional.linear(x, weight, add)
+    return torch.addmm(add, x, weight.T) if x.dim() == 2 else add + x @ weight.T
 
 
 def inner(left: Tensor, right: Tensor) -> Tensor:
@@ -127,3 +145,20 @@ def batch_norm_relu_backward(
     grad_weight, grad_bias = (passed * normal).sum(0), passed.sum(0)
     grad_x = (passed - (grad_bias + normal * grad_weight) / x.shape[0]) * (weight * precision)
     return grad_x.contiguous(), grad_weight, grad_bias
+
+
+def linear_batch_norm_relu(
+    x: Tensor, matrix: Tensor, weight: Tensor, bias: Tensor, eps: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    """`batch_norm_relu` of x @ matrixᵀ, and that product."""
+    mapped = linear(x, matrix, None)
+    return *batch_norm_relu(mapped, weight, bias, eps), mapped.detach()
+
+
+def linear_batch_norm_relu_backward(
+    grad: Tensor, out: Tensor, mapped: Tensor, weight: Tensor, statistics: Tensor, x: Tensor,
+    matrix: Tensor | None, eps: float,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:  # fmt: skip
+    """The gradients for x, matrix, weight and bias. Without `matrix`, the first is left empty."""
+    grad, grad_weight, grad_bias = batch_norm_relu_backward(grad, out, mapped, weight, statistics, eps)
+    return x.new_empty(0) if matrix is None else grad @ matrix, inner(grad, x), grad_weight, grad_bias

@@ -9,7 +9,9 @@ from torch import Tensor
 
 from leman import ops
 from leman.graph import ranges
+from leman.graph.arrays import offsets_of
 from leman.models import Batch
+from leman.ops.pattern import Pattern, index_type
 
 # Graphs are scored in batches of about this many nodes, whose states stay in the processor's cache.
 _NODES_PER_BATCH = 8192
@@ -45,9 +47,18 @@ class Batcher:
                 nodes, blocks = ops.receptive_field(self.directions, nodes, self.hops)
             return Batch(self._features(nodes), blocks)
         starts, stops = self.offsets[rows], self.offsets[rows + 1]
-        nodes = torch.from_numpy(ranges(starts, stops)).long()
-        parts = tuple(ops.take_components(graph, nodes) for graph in self.directions)
-        pool = ops.as_segments(torch.from_numpy(np.repeat(np.arange(len(rows)), stops - starts)), len(rows))
+        nodes, bounds = (
+            torch.from_numpy(ranges(starts, stops)),
+            (torch.from_numpy(starts), torch.from_numpy(stops)),
+        )
+        parts = tuple(ops.take_blocks(graph, *bounds) for graph in self.directions)
+        # Both arrays count up, so they need no check.
+        dtype = index_type(len(nodes))
+        members = (
+            torch.from_numpy(offsets_of(stops - starts)).to(dtype),
+            torch.arange(len(nodes), dtype=dtype),
+        )
+        pool = ops.Adjacency(Pattern(*members, len(nodes)))
         return Batch(self._features(nodes), [parts] * self.hops, pool)
 
     def batches(self, rows: np.ndarray) -> Iterator[Batch]:

@@ -1,21 +1,26 @@
 """A network together with all that turns a user's data into its inputs, and its outputs into predictions."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 
 from leman import registry
+from leman._jit import only_kernels_threaded
 from leman.encoding import FeatureEncoding
 from leman.graph import Graph, GraphSet, ranges
 from leman.metrics import Metric
 from leman.models import Layout
+from leman.ops.cpu import dense
 from leman.training.batching import Batcher
 from leman.training.loop import Epoch, Examples, infer, train
 from leman.training.objectives import Objective, fit_objective, load_objective
 from leman.training.wiring import Wiring
+
+# With fewer numbers than this in a layer's states, all the heavy work of a step is in Leman's own kernels.
+_SMALL_STEP = 1_000_000
 
 
 @contextmanager
@@ -40,7 +45,9 @@ class Learner:
     ) -> None:
         self.model, self.task, self.settings = model, task, settings
         self.features, self.wiring, self.objective = features, wiring, objective
-        layout = Layout(task, features.width, objective.outputs, max(len(wiring.directions), 1))
+        layout = Layout(
+            task, features.width, objective.outputs, max(len(wiring.directions), 1), features.sparse
+        )
         self.network = registry.find(model, task).load()(layout, settings).float().eval()
 
     @classmethod
@@ -76,7 +83,13 @@ class Learner:
         metric: Metric,
         report: Callable[[Epoch], None],
     ) -> tuple[list[Epoch], Epoch]:
-        return train(self.network, self._batcher(data), self.objective, metric, training, validation, report)
+        batcher = self._batcher(data)
+        nodes = batcher.x.shape[0]
+        if isinstance(data, GraphSet):
+            nodes *= min(1, (self.settings["batch_size"] or len(data)) / len(data))
+        small = nodes * self.settings["hidden"] < _SMALL_STEP and dense.AVAILABLE
+        with only_kernels_threaded() if small else nullcontext():
+            return train(self.network, batcher, self.objective, metric, training, validation, report)
 
     def predict(self, data: Graph | GraphSet, rows: np.ndarray | None = None) -> np.ndarray:
         """What the objective makes of the outputs for the distinct `rows`, or for all."""

@@ -1,1 +1,1 @@
-"""The Numba back end. Each function takes and returns what its namesake in `ops.reference` does."""
+"""The Numba back end. Each function does on NumPy arrays what its namesake in `ops.reference` does."""

@@ -4,16 +4,15 @@ A general BLAS repacks both factors on each call, which these shapes do not repa
 builds leaves AVX-512 unused on AMD processors.
 """
 
-import numpy as np
 from numpy import ndarray, uint64
-from torch import Tensor
 
 from leman._jit import Kernel, compiled
 from leman.ops.cpu._arrays import empty, flat, share
 from leman.ops.cpu._simd import CPU_FEATURES, Tile, TileSize, lanes, load, splat, store, tile_of, tile_size
 
-# Six rows of a four-line tile fill 24 of AVX-512's 32 registers. Other processors keep to torch's BLAS.
-AVAILABLE = "+avx512f" in CPU_FEATURES
+# Six rows of a tile fill 24 of AVX-512's 32 registers, or 12 of AVX2's 16. Other processors keep to BLAS.
+AVAILABLE = {"+avx2", "+fma"} <= CPU_FEATURES
+_LINES = 4 if "+avx512f" in CPU_FEATURES else 1
 _ROWS = 6
 # Rows of the tall factor that are used up while they are in the nearest cache.
 _BLOCK = 96
@@ -68,11 +67,11 @@ def _tall(
             _product(tile, column, width, rows, (0, depth), x, (depth, 1), weight, add, add_step, out)
 
 
-def matmul(x: Tensor, weight: Tensor, add: Tensor | None) -> Tensor:
-    (rows, depth), width = x.shape, weight.shape[1]
-    out = empty((rows, width), x.dtype)
-    size = tile_size(width, x.dtype.itemsize)
-    _tall(_work(rows, depth, width), size, depth, width, flat(x), flat(weight), flat(add, x.dtype), flat(out))
+def linear(x: ndarray, weight: ndarray, add: ndarray | None) -> ndarray:
+    (rows, depth), width = x.shape, len(weight)
+    out, columns = empty((rows, width), x), empty((depth, width), x)
+    columns[:] = weight.T
+    _tall(*_job(rows, depth, out), x.ravel(), columns.ravel(), flat(add, x), out.ravel())
     return out
 
 
@@ -98,18 +97,16 @@ def _inner(
                 _product(tile, column, width, (0, height), depths, left, (1, height), right, add, width, out)
 
 
-def inner(left: Tensor, right: Tensor) -> Tensor:
-    (rows, height), width = left.shape, right.shape[1]
+def inner(left: ndarray, right: ndarray) -> ndarray:
+    rows, height = left.shape
     # The rows are summed in chunks that depend on the shape alone, so threads do not change the rounding.
-    chunks = 1 << int(np.log2(min(max(rows // max(4 * height, 256), 1), 32)))
-    sums = empty((chunks, height, width), left.dtype)
-    _inner(
-        _work(rows, height, width), tile_size(width, left.dtype.itemsize), height, width, flat(left),
-        flat(right), flat(sums).reshape(chunks, -1),
-    )  # fmt: skip
+    chunks = 1 << min(max(rows // max(4 * height, 256), 1).bit_length() - 1, 5)
+    sums = empty((chunks, height, right.shape[1]), left)
+    _inner(*_job(rows, height, right), left.ravel(), right.ravel(), sums.reshape(chunks, -1))
     return sums.sum(0)
 
 
-def _work(rows: int, depth: int, width: int) -> int:
-    # A multiply-add in registers costs a fraction of one that must fetch its row.
-    return rows * depth * max(width, 16) // 8
+def _job(rows: int, other: int, tiled: ndarray) -> tuple[int, TileSize, int, int]:
+    """The work, and the kernels' first arguments. A multiply-add in registers costs a fraction of a fetch."""
+    width = tiled.shape[1]
+    return rows * other * max(width, 16) // 8, tile_size(width, tiled.itemsize, _LINES), other, width

@@ -1,8 +1,7 @@
 """Dropout from a counter-based generator: a mask is a function of its keys, so it is never stored."""
 
-import torch
+import numpy as np
 from numpy import ndarray, uint32, uint64
-from torch import Tensor
 
 from leman._jit import Kernel, compiled
 from leman.ops.cpu._arrays import empty, flat, share
@@ -37,7 +36,15 @@ def _mask(
         out[position] = value
 
 
-def mask(x: Tensor, gate: Tensor | None, keys: Tensor | None, rate: float, scale: float) -> Tensor:
-    out = empty(x.shape, x.dtype)
-    _mask(x.numel() * 2, flat(x), flat(gate, x.dtype), flat(keys, torch.int64), rate, scale, flat(out))
+def mask(x: ndarray, gate: ndarray | None, keys: ndarray | None, rate: float, scale: float) -> ndarray:
+    out = empty(x.shape, x)
+    _mask(
+        x.size * 2,
+        x.ravel(),
+        flat(gate, x),
+        np.empty(0, np.int64) if keys is None else keys,
+        rate,
+        scale,
+        out.ravel(),
+    )
     return out

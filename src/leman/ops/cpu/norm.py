@@ -1,12 +1,11 @@
 """Batch normalisation followed by ReLU, in two passes over the rows each way."""
 
 import numpy as np
-import torch
 from numpy import ndarray
-from torch import Tensor
 
 from leman._jit import Kernel, compiled
-from leman.ops.cpu._arrays import empty, flat, share
+from leman.ops.cpu import dense
+from leman.ops.cpu._arrays import empty, share
 from leman.ops.cpu._simd import TileSize, lanes, load, splat, store, tile_of, tile_size, where
 
 # Rows are summed in blocks, and the blocks in float64: threads do not change the rounding, nor does it grow.
@@ -44,46 +43,56 @@ def _merge_moments(sums: ndarray, rows: int, out: ndarray) -> None:
         out[0, column], out[1, column] = mean, squares / rows
 
 
-def moments(x: Tensor) -> Tensor:
-    rows, width = x.shape
-    array, out = flat(x), empty((2, width), x.dtype)
-    sums = np.empty((-(-rows // _BLOCK), 2, width), array.dtype)
-    _moments(array.size, tile_size(width, array.itemsize), width, array, sums)
-    _merge_moments(sums, rows, out.numpy())
+def moments(x: ndarray) -> ndarray:
+    sums, out = _block_sums(x), np.empty((2, x.shape[1]), x.dtype)
+    _moments(*_job(x), sums)
+    _merge_moments(sums, len(x), out)
     return out
 
 
 @Kernel
 def _apply(
-    part: int, parts: int, size: TileSize, width: int, x: ndarray, mean: ndarray, scale: ndarray,
-    bias: ndarray, out: ndarray,
+    part: int, parts: int, size: TileSize, width: int, x: ndarray, weight: ndarray, bias: ndarray,
+    statistics: ndarray, eps: float, out: ndarray,
 ) -> None:  # fmt: skip
     first, last = share(len(x) // width, part, parts)
+    scale = np.empty_like(weight)
+    for column in range(width):
+        scale[column] = weight[column] / np.sqrt(statistics[width + column] + eps)
     for column in range(0, width, lanes(x, size)):
         tile = tile_of(x, size, width - column)
         zero = splat(x.dtype.type(0), tile)
-        centre, factor, shift = load(mean, column, tile), load(scale, column, tile), load(bias, column, tile)
+        mean, factor, shift = (
+            load(statistics, column, tile),
+            load(scale, column, tile),
+            load(bias, column, tile),
+        )
         for offset in range(first * width + column, last * width, width):
-            value = (load(x, offset, tile) - centre) * factor + shift
+            value = (load(x, offset, tile) - mean) * factor + shift
             store(out, offset, tile, where(zero > value, zero, value))
 
 
-def normalize_relu(x: Tensor, weight: Tensor, bias: Tensor, statistics: Tensor, eps: float) -> Tensor:
-    width, out = x.shape[1], empty(x.shape, x.dtype)
-    mean, variance = flat(statistics).reshape(2, -1)
-    scale = flat(weight) / np.sqrt(variance + eps)
-    _apply(x.numel(), tile_size(width, x.dtype.itemsize), width, flat(x), mean, scale, flat(bias), flat(out))
+def normalize_relu(x: ndarray, weight: ndarray, bias: ndarray, statistics: ndarray, eps: float) -> ndarray:
+    out = empty(x.shape, x)
+    _apply(*_job(x), weight.ravel(), bias.ravel(), statistics.ravel(), eps, out.ravel())
     return out
 
 
-def batch_norm_relu(x: Tensor, weight: Tensor, bias: Tensor, eps: float) -> tuple[Tensor, Tensor]:
+def batch_norm_relu(x: ndarray, weight: ndarray, bias: ndarray, eps: float) -> tuple[ndarray, ndarray]:
     statistics = moments(x)
     return normalize_relu(x, weight, bias, statistics, eps), statistics
 
 
+def linear_batch_norm_relu(
+    x: ndarray, matrix: ndarray, weight: ndarray, bias: ndarray, eps: float
+) -> tuple[ndarray, ndarray, ndarray]:
+    mapped = dense.linear(x, matrix, None)
+    return *batch_norm_relu(mapped, weight, bias, eps), mapped
+
+
 @Kernel
 def _gradient_sums(
-    part: int, parts: int, size: TileSize, width: int, grad: ndarray, out: ndarray, x: ndarray, mean: ndarray,
+    part: int, parts: int, size: TileSize, width: int, x: ndarray, grad: ndarray, out: ndarray, mean: ndarray,
     sums: ndarray,
 ) -> None:  # fmt: skip
     for block in range(*share(len(sums), part, parts)):
@@ -102,7 +111,7 @@ def _gradient_sums(
 
 @Kernel
 def _gradient(
-    part: int, parts: int, size: TileSize, width: int, grad: ndarray, out: ndarray, x: ndarray,
+    part: int, parts: int, size: TileSize, width: int, x: ndarray, grad: ndarray, out: ndarray,
     terms: ndarray, result: ndarray,
 ) -> None:  # fmt: skip
     first, last = share(len(x) // width, part, parts)
@@ -116,20 +125,46 @@ def _gradient(
             store(result, offset, tile, (passed - level - (load(x, offset, tile) - centre) * slope) * factor)
 
 
+@compiled
+def _merge_gradients(
+    sums: ndarray, rows: int, weight: ndarray, statistics: ndarray, eps: float, terms: ndarray
+) -> None:
+    """The four rows that `_gradient` takes, and below them the gradients of the weight and the bias."""
+    for column in range(len(weight)):
+        plain = weighted = 0.0
+        for block in range(len(sums)):
+            plain += sums[block, 0, column]
+            weighted += sums[block, 1, column]
+        precision = 1 / np.sqrt(statistics[1, column] + eps)
+        terms[0, column], terms[1, column] = statistics[0, column], weight[column] * precision
+        terms[2, column], terms[3, column] = plain / rows, weighted * precision * precision / rows
+        terms[4, column], terms[5, column] = weighted * precision, plain
+
+
 def batch_norm_relu_backward(
-    grad: Tensor, out: Tensor, x: Tensor, weight: Tensor, statistics: Tensor, eps: float
-) -> tuple[Tensor, Tensor, Tensor]:
-    rows, width = x.shape
-    mean, variance = flat(statistics).reshape(2, -1)
-    common = 2 * x.numel(), tile_size(width, x.dtype.itemsize), width, flat(grad), flat(out), flat(x)
-    sums = np.empty((-(-rows // _BLOCK), 2, width), mean.dtype)
-    _gradient_sums(*common, mean, sums)
-    plain, weighted = sums.sum(0, dtype=np.float64)
-    precision = 1 / np.sqrt(variance + eps)
-    terms = np.array(
-        [mean, flat(weight) * precision, plain / rows, weighted * precision**2 / rows], mean.dtype
-    )
-    result = empty(x.shape, x.dtype)
-    _gradient(*common, terms, flat(result))
-    grad_weight, grad_bias = (torch.from_numpy(v.astype(mean.dtype)) for v in (weighted * precision, plain))
-    return result, grad_weight, grad_bias
+    grad: ndarray, out: ndarray, x: ndarray, weight: ndarray, statistics: ndarray, eps: float
+) -> tuple[ndarray, ndarray, ndarray]:
+    job = *_job(x), grad.ravel(), out.ravel()
+    sums, terms, result = _block_sums(x), np.empty((6, len(weight)), x.dtype), empty(x.shape, x)
+    _gradient_sums(*job, statistics[0], sums)
+    _merge_gradients(sums, len(x), weight, statistics, eps, terms)
+    _gradient(*job, terms, result.ravel())
+    return result, terms[4], terms[5]
+
+
+def linear_batch_norm_relu_backward(
+    grad: ndarray, out: ndarray, mapped: ndarray, weight: ndarray, statistics: ndarray, x: ndarray,
+    matrix: ndarray | None, eps: float,
+) -> tuple[ndarray, ndarray, ndarray, ndarray]:  # fmt: skip
+    grad, grad_weight, grad_bias = batch_norm_relu_backward(grad, out, mapped, weight, statistics, eps)
+    grad_x = np.empty(0, x.dtype) if matrix is None else dense.linear(grad, matrix.T, None)
+    return grad_x, dense.inner(grad, x), grad_weight, grad_bias
+
+
+def _job(x: ndarray) -> tuple[int, TileSize, int, ndarray]:
+    """The work, and the arguments that each of these kernels starts with."""
+    return 2 * x.size, tile_size(x.shape[1], x.itemsize), x.shape[1], x.ravel()
+
+
+def _block_sums(x: ndarray) -> ndarray:
+    return np.empty((-(-len(x) // _BLOCK), 2, x.shape[1]), x.dtype)

@@ -5,7 +5,6 @@ Positions are unsigned inside the loops, which spares Numba's check for negative
 
 import numpy as np
 from numpy import ndarray, uint64
-from torch import Tensor
 
 from leman._jit import Kernel, compiled
 from leman.ops.cpu._arrays import empty, flat, share_of_rows
@@ -64,15 +63,16 @@ def _sum(
 
 
 def spmm_sum(
-    x: Tensor, indptr: Tensor, indices: Tensor, values: Tensor | None, own: Tensor | None, add: Tensor | None
-) -> Tensor:
-    rows, width, dtype = indptr.shape[0] - 1, x.shape[1], x.dtype
-    out = empty((rows, width), dtype)
-    if width:
-        _sum(
-            _work(indptr, indices, width), tile_size(width, dtype.itemsize), width, flat(x), flat(indptr),
-            flat(indices), flat(values, dtype), flat(own, dtype), flat(add, dtype), flat(out),
-        )  # fmt: skip
+    x: ndarray,
+    indptr: ndarray,
+    indices: ndarray,
+    values: ndarray | None,
+    own: ndarray | None,
+    add: ndarray | None,
+) -> ndarray:
+    out = empty((len(indptr) - 1, x.shape[1]), x)
+    if out.size:
+        _sum(*_job(x, indptr, indices), flat(values, x), flat(own, x), flat(add, x), out.ravel())
     return out
 
 
@@ -102,20 +102,19 @@ def _max(
             store(winners, row * width + column, tile, winner)
 
 
-def spmm_max(x: Tensor, indptr: Tensor, indices: Tensor, values: Tensor | None) -> tuple[Tensor, Tensor]:
-    shape = indptr.shape[0] - 1, x.shape[1]
-    out, winners = empty(shape, x.dtype), empty(shape, indptr.dtype)
-    _max(
-        _work(indptr, indices, shape[1]), tile_size(shape[1], x.dtype.itemsize), shape[1], flat(x),
-        flat(indptr), flat(indices), flat(values, x.dtype), flat(out), flat(winners),
-    )  # fmt: skip
+def spmm_max(
+    x: ndarray, indptr: ndarray, indices: ndarray, values: ndarray | None
+) -> tuple[ndarray, ndarray]:
+    shape = len(indptr) - 1, x.shape[1]
+    out, winners = empty(shape, x), empty(shape, indptr)
+    _max(*_job(x, indptr, indices), flat(values, x), out.ravel(), winners.ravel())
     return out, winners
 
 
 @Kernel
 def _sum_winners(
-    part: int, parts: int, size: TileSize, width: int, grad: ndarray, winners: ndarray, indptr: ndarray,
-    indices: ndarray, order: ndarray, values: ndarray, out: ndarray,
+    part: int, parts: int, size: TileSize, width: int, grad: ndarray, indptr: ndarray, indices: ndarray,
+    winners: ndarray, order: ndarray, values: ndarray, out: ndarray,
 ) -> None:  # fmt: skip
     first, last = share_of_rows(indptr, part, parts)
     until = _prefetch_until(grad, indices)
@@ -136,25 +135,20 @@ def _sum_winners(
 
 
 def spmm_winners(
-    grad: Tensor, winners: Tensor, indptr: Tensor, indices: Tensor, order: Tensor, values: Tensor | None
-) -> Tensor:
-    width = grad.shape[1]
-    out = empty((indptr.shape[0] - 1, width), grad.dtype)
-    _sum_winners(
-        _work(indptr, indices, width), tile_size(width, grad.dtype.itemsize), width, flat(grad),
-        flat(winners), flat(indptr), flat(indices), flat(order), flat(values, grad.dtype), flat(out),
-    )  # fmt: skip
+    grad: ndarray, winners: ndarray, indptr: ndarray, indices: ndarray, order: ndarray, values: ndarray | None
+) -> ndarray:
+    out = empty((len(indptr) - 1, grad.shape[1]), grad)
+    _sum_winners(*_job(grad, indptr, indices), winners.ravel(), order, flat(values, grad), out.ravel())
     return out
 
 
 @Kernel
 def _dots(
-    part: int, parts: int, size: TileSize, width: int, left: ndarray, x: ndarray, indptr: ndarray,
-    indices: ndarray, winners: ndarray, out: ndarray,
+    part: int, parts: int, size: TileSize, width: int, x: ndarray, indptr: ndarray, indices: ndarray,
+    left: ndarray, winners: ndarray, out: ndarray,
 ) -> None:  # fmt: skip
     first, last = share_of_rows(indptr, part, parts)
     until = _prefetch_until(x, indices)
-    out[indptr[first] : indptr[last]] = 0
     for column in range(0, width, lanes(x, size)):
         tile = tile_of(x, size, width - column)
         for row in range(first, last):
@@ -169,15 +163,18 @@ def _dots(
                 out[entry] += total(products, tile)
 
 
-def entry_dots(left: Tensor, x: Tensor, indptr: Tensor, indices: Tensor, winners: Tensor | None) -> Tensor:
-    width = x.shape[1]
-    out = empty((indices.shape[0],), x.dtype)
-    _dots(
-        _work(indptr, indices, width), tile_size(width, x.dtype.itemsize), width, flat(left), flat(x),
-        flat(indptr), flat(indices), flat(winners, indptr.dtype), flat(out),
-    )  # fmt: skip
+def entry_dots(
+    left: ndarray, x: ndarray, indptr: ndarray, indices: ndarray, winners: ndarray | None
+) -> ndarray:
+    out = np.zeros(len(indices), x.dtype)
+    _dots(*_job(x, indptr, indices), left.ravel(), flat(winners, indptr), out)
     return out
 
 
-def _work(indptr: Tensor, indices: Tensor, width: int) -> int:
-    return (indptr.shape[0] + indices.shape[0]) * max(width, 16)
+def _job(
+    x: ndarray, indptr: ndarray, indices: ndarray
+) -> tuple[int, TileSize, int, ndarray, ndarray, ndarray]:
+    """The work, and the arguments that each of these kernels starts with."""
+    width = x.shape[1]
+    work = (len(indptr) + len(indices)) * max(width, 16)
+    return work, tile_size(width, x.itemsize), width, x.ravel(), indptr, indices

@@ -1,0 +1,47 @@
+"""Run the suites, and put their tables between the markers of docs/benchmarks.md."""
+
+import argparse
+import importlib
+import platform
+import re
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks import graphs
+from benchmarks.harness import THREADS, Worker
+
+ROOT = Path(__file__).parents[1]
+SUITES = "layers", "training", "memory", "startup", "accuracy"
+
+
+def machine() -> str:
+    cpu_info = Path("/proc/cpuinfo")
+    names = re.findall(r"model name\s*: (.*)", cpu_info.read_text()) if cpu_info.exists() else []
+    packages = ", ".join(f"{name} {version(name)}" for name in ("torch", "numba", "torch-geometric", "dgl"))
+    processor = (names or [platform.machine()])[0]
+    return f"{processor}, {THREADS} threads. Python {platform.python_version()}, {packages}."
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}")
+    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data", help="the public sets")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(SUITES):
+        parser.error(f"there is no suite {unknown.pop()}")
+    if not arguments.data.is_dir():
+        parser.error(f"{arguments.data} is missing; docs/benchmarks.md lists the files that --data must hold")
+    page = ROOT / "docs" / "benchmarks.md"
+    with tempfile.TemporaryDirectory() as folder:
+        with Worker("leman") as worker:
+            worker.call(graphs.prepare, arguments.data, Path(folder))
+        for name in arguments.suites or SUITES:
+            text = importlib.import_module(f"benchmarks.{name}").run(Path(folder), arguments.data)
+            print(text, flush=True)
+            before, _, after = page.read_text("utf-8").split(marker := f"<!-- {name} -->")
+            page.write_text(f"{before}{marker}\n{text}\n\n{machine()}\n{marker}{after}", "utf-8")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,46 @@
+"""Peak resident memory of the training jobs, each in a fresh process. It needs Linux's /proc."""
+
+import importlib
+import re
+from pathlib import Path
+
+from benchmarks import training
+from benchmarks.harness import Worker, table
+
+# What each program needs. Torch's optimisers import its compiler on first use.
+IMPORTS = {
+    "leman": ("leman.estimators", "leman.training.learner"),
+    "pyg": ("torch_geometric.nn", "torch._dynamo"),
+    "dgl": ("dgl.nn", "torch._dynamo"),
+}
+
+
+def mebibytes(field: str) -> float:
+    return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+
+
+def measure(library: str, mode: str, folder: Path, title: str) -> tuple[float, float]:
+    """The peak above the imports, and the whole peak."""
+    for module in IMPORTS[library]:
+        importlib.import_module(module)
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before = mebibytes("VmRSS")
+    training.build(library, mode, folder, title)()
+    return mebibytes("VmHWM") - before, mebibytes("VmHWM")
+
+
+def run(folder: Path, data: Path) -> str:
+    rows = []
+    for title in list(training.JOBS)[:4]:
+        with Worker("leman") as worker:  # compiling is the start-up suite's subject
+            worker.call(measure, "leman", "estimator", folder, title)
+        leanest = []
+        for library, modes in training.modes(title).items():
+            peaks = []
+            for mode in modes:
+                with Worker(library) as worker:
+                    peaks.append(worker.call(measure, library, mode, folder, title))
+            leanest.append(min(peaks))
+        share = leanest[0][0] / min(leanest[1:])[0]
+        rows.append([title, *(f"{above:.0f} ({whole:.0f})" for above, whole in leanest), f"{share:.2f}"])
+    return table(["Job", "Leman", "PyG", "DGL", "Leman ÷ leaner peer"], rows)
