@@ -176,7 +176,7 @@ def thread_limit(count: int | None) -> Iterator[None]:
 def only_kernels_threaded() -> Iterator[None]:
     """Keep torch on one thread while kernels use as many as before.
 
-    Torch's own operators gain nothing from threads on small tensors, and cannot give way when cores are short.
+    Torch's operators gain nothing from threads on small tensors, and cannot give way when cores are short.
     """
     before = getattr(_pool.caller, "own_count", None)
     _pool.caller.own_count = thread_count()

@@ -8,19 +8,8 @@ import pytest
 import typer
 
 import leman
-from leman.cli import main
 from leman.cli.options import DataOptions, reads_data
 from leman.cli.output import print_json
-
-
-@pytest.fixture
-def run(capsys):
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main(list(map(str, arguments)))
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 @pytest.fixture

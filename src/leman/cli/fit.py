@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -59,10 +60,14 @@ def fit(
 
     if sum(given is not None for given in (split, splits, data.split_column)) > 1:
         raise LemanError("give only one of --split, --splits and --split-column")
-    chosen = dict(map(_setting, settings or [])) | ({"epochs": epochs} if epochs else {})
+    chosen = dict(map(_setting, settings or []))
+    if epochs and chosen.setdefault("epochs", epochs) != epochs:
+        raise LemanError("epochs is given twice, by --epochs and by --set")
     if output:
         check_writable(output, inputs=data.paths + ([splits] if splits else []))
-    read = data.read()
+    # Classes such as 2.50 come back as typed only if they are read as text.
+    as_text = (data.target or []) if objective == "classification" and data.nodes else []
+    read = data.read(categorical=[*(data.categorical or []), *as_text])
     if task and (task == "graph") != isinstance(read, GraphSet):
         holds = "a set of graphs" if isinstance(read, GraphSet) else "one graph"
         raise LemanError(f"--task {task} does not suit {data.path}, which holds {holds}")
@@ -87,18 +92,9 @@ def _setting(text: str) -> tuple[str, Any]:
     name = name.replace("-", "_")
     if not equals or not name:
         raise LemanError(f"--set takes NAME=VALUE, not {text!r}")
-    if name in (
-        "data",
-        "model",
-        "splits",
-        "runs",
-        "objective",
-        "metric",
-        "seed",
-        "preset",
-        "threads",
-        "verbose",
-    ):
+    from leman import estimators, evaluation
+
+    if any(name in signature(taker).parameters for taker in (estimators.Estimator, evaluation.evaluate)):
         raise LemanError(f"{name} is not a setting of the model: see leman fit --help")
     for parse in (int, float):
         with suppress(ValueError):

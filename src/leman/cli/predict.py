@@ -46,6 +46,7 @@ def predict(
     if data.directed is None and learner.wiring.directed:
         inherited["directed"] = True
     if data.nodes:
+        inherited["columns"] = learner.features.columns
         inherited["categorical"] = [*(data.categorical or ()), *learner.features.categorical_columns]
     read = data.read(**inherited)
     if isinstance(read, GraphSet) != (estimator.task == "graph"):

@@ -68,6 +68,12 @@ class FeatureEncoding:
         return sum(block.width for block in self.blocks)
 
     @property
+    def columns(self) -> list[str]:
+        """The node columns that `transform` needs."""
+        numeric = [name for block in self.blocks if isinstance(block, Numbers) for name in block.names]
+        return numeric + self.categorical_columns
+
+    @property
     def categorical_columns(self) -> list[str]:
         return [name for block in self.blocks if isinstance(block, OneHot) for name in block.values]
 

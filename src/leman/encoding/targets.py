@@ -44,10 +44,13 @@ class ClassEncoding:
     @classmethod
     def fit(cls, targets: Any, rows: np.ndarray | None = None) -> "ClassEncoding":
         table = _table(targets, rows)
+        # A gap makes floats of whole numbers, but the user's class is 3, not 3.0.
+        known = table[~np.isnan(table)] if table.dtype == np.float64 else None
+        whole = known is not None and (np.abs(known) <= 2**53).all() and (known == np.floor(known)).all()
         classes = [object_array(as_categories(column).values) for column in _columns(table)]
         if 0 in (counts := list(map(len, classes))):
             raise _no_labels(counts.index(0))
-        return cls([values.astype(table.dtype) for values in classes])
+        return cls([values.astype(np.int64 if whole else table.dtype) for values in classes])
 
     def transform(self, targets: Any) -> np.ndarray:
         """Codes of shape (rows, targets): -1 for a gap, and -2 for a class not seen in fitting."""

@@ -120,6 +120,8 @@ def _classifies(targets: np.ndarray, objective: str | None, metric: str | None) 
     if objective or metric:
         return objective == OBJECTIVES[0] if objective else metrics.get(metric or "").for_classes
     classify = not looks_continuous(targets)
+    if classify and targets.ndim == 2 and any(map(looks_continuous, targets.T)):
+        raise LemanError("some targets are text and some are quantities: fit a model for each kind")
     if not classify or any(
         not isinstance(value, str | bool | np.bool_ | None) for value in targets.flat[:100]
     ):

@@ -72,6 +72,9 @@ def read_node_table(
     ids, positions = _match_ids(table, id_name, edges)
 
     names = [name for name in table.columns if name != id_name and name not in taken]
+    if options.columns is not None:
+        wanted = {table.require(name, "the feature") for name in options.columns}
+        names = [name for name in names if name in wanted]
     if table.has_header and (unnamed := [name for name in names if name in table.unnamed - categorical]):
         logger.info("%s: left out %s without a name", table.path, count(len(unnamed), "column"))
         names = [name for name in names if name not in unnamed]

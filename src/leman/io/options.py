@@ -15,6 +15,7 @@ class ReadOptions:
     split_column: str | None = None
     id_column: str | None = None
     ignore: tuple[str, ...] = ()
+    columns: tuple[str, ...] | None = None
     directed: bool = False
     sep: str | None = None
     header: bool | None = None

@@ -27,6 +27,7 @@ def read(
     split_column: str | None = None,
     id_column: str | None = None,
     ignore: str | Iterable[str] = (),
+    columns: str | Iterable[str] | None = None,
     directed: bool = False,
     sep: str | None = None,
     header: bool | None = None,
@@ -48,6 +49,7 @@ def read(
         split_column: The column of `nodes` that says train, val or test.
         id_column: The column of `nodes` that holds the ids; by default `id`, `node` or the first.
         ignore: Columns to leave out, of either table.
+        columns: Of the other columns of `nodes`, read only those with these names.
         directed: Whether an edge points one way only.
         sep: One character, "tab" or "whitespace".
         header: Whether the first row names the columns.
@@ -66,6 +68,7 @@ def read(
         split_column=split_column,
         id_column=id_column,
         ignore=_names(ignore),
+        columns=None if columns is None else _names(columns),
         directed=directed,
         sep=sep,
         header=header,

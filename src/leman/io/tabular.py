@@ -58,7 +58,7 @@ def read_tables(path: Path, options: ReadOptions) -> Graph:
 
 def _check_options(path: Path, options: ReadOptions) -> Dialect:
     if options.nodes is None:
-        needing_table = ("target", "split_column", "id_column", "categorical")
+        needing_table = ("target", "split_column", "id_column", "categorical", "columns")
         options.refuse(needing_table, path, "to an edge list alone. Give the node table with --nodes")
     suffixes = [format_suffix(table) for table in (path, options.nodes) if table is not None]
     with_rows = [suffix for suffix in suffixes if suffix not in PARQUET]

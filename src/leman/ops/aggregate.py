@@ -78,7 +78,7 @@ def segment(x: Tensor, batch: Tensor | Adjacency, reduce: str = "sum", size: int
 
 
 def pool_in_passing(pool: Adjacency, x: Tensor, reduce: str) -> tuple[Tensor, Tensor]:
-    """x, for the next layer, and `spmm(pool, x, reduce)`. The backward pass adds their gradients in one step."""
+    """x, for the next layer, and `spmm(pool, x, reduce)`. Their gradients are added in one pass."""
     if reduce == "max" or pool.requires_grad or not x.requires_grad:
         return x, spmm(pool, x, reduce)
     return _PoolInPassing.apply(x, _averaging(pool, x.dtype) if reduce == "mean" else pool)

@@ -52,7 +52,7 @@ def receptive_field(
 
 
 def take_blocks(graph: Adjacency, starts: Tensor, stops: Tensor) -> Adjacency:
-    """The graphs of a block-diagonal matrix that lie from node `starts[i]` up to `stops[i]`, as one matrix."""
+    """The graphs of a block-diagonal matrix from node `starts[i]` up to `stops[i]`, as one matrix."""
     check_indices(torch.stack([starts, stops, stops - starts]), graph.shape[0] + 1, "the blocks' bounds")
     indptr, indices, order = _take_blocks(graph.pattern.indptr, graph.pattern.indices, starts, stops)
     nodes = check_indices(indices, len(indptr) - 1, "an edge that leaves the blocks")

@@ -30,7 +30,7 @@ def _ranges(starts: Tensor, stops: Tensor) -> Tensor:
 def take_blocks(
     indptr: Tensor, indices: Tensor, starts: Tensor, stops: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Blocks of a block-diagonal matrix: their `indptr`, their `indices`, and their entries' old positions."""
+    """Blocks of a block-diagonal matrix: `indptr`, `indices`, and the entries' old positions."""
     first, last = indptr[starts], indptr[stops]
     order, moves = _ranges(first, last), (stops - starts).cumsum(0) - stops
     new_indptr = torch.nn.functional.pad(indptr.diff()[_ranges(starts, stops)].cumsum(0), (1, 0))

@@ -84,7 +84,7 @@ class Learner:
         report: Callable[[Epoch], None],
     ) -> tuple[list[Epoch], Epoch]:
         batcher = self._batcher(data)
-        nodes = batcher.x.shape[0]
+        nodes: float = batcher.x.shape[0]
         if isinstance(data, GraphSet):
             nodes *= min(1, (self.settings["batch_size"] or len(data)) / len(data))
         small = nodes * self.settings["hidden"] < _SMALL_STEP and dense.AVAILABLE

@@ -19,12 +19,12 @@ _SHARED = {
 }
 DEFAULTS: dict[str, dict[str, Any]] = {
     "node": _SHARED | {
-        "layers": 2, "dropout": 0.5, "input_dropout": 0.5, "epochs": 500, "patience": 50, "batch_size": None,
-        "learning_rate": 0.01, "weight_decay": 5e-4, "average": 0,
+        "layers": 2, "dropout": 0.5, "input_dropout": 0.6, "epochs": 500, "patience": 50, "batch_size": None,
+        "learning_rate": 0.01, "weight_decay": 2e-4, "average": 0,
     },
     "graph": _SHARED | {
-        "layers": 4, "dropout": 0.2, "pooling": "sum", "head": "mlp", "epochs": 200, "patience": 30,
-        "batch_size": 64, "learning_rate": 0.003, "weight_decay": 0.0, "average": 3,
+        "layers": 4, "dropout": 0.5, "pooling": "sum", "head": "mlp", "epochs": 200, "patience": 30,
+        "batch_size": 64, "learning_rate": 0.003, "weight_decay": 1e-4, "average": 3,
     },
 }  # fmt: skip
 

@@ -19,7 +19,7 @@ def flat(array: ndarray | None, like: ndarray) -> ndarray:
 
 
 @compiled
-def _to_next_line(block: ndarray) -> int:
+def _to_next_line(block: ndarray) -> np.int64:
     return -np.int64(block.ctypes.data) % CACHE_LINE
 
 

@@ -1,0 +1,131 @@
+"""What holds for each registered model, on nodes and on graphs."""
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+
+import leman
+from leman import Graph, GraphSet, registry
+from leman.datasets import communities, motifs
+from leman.estimators import estimator_for
+
+every_model = pytest.mark.parametrize("model", registry.MODELS)
+both_tasks = pytest.mark.parametrize("task", ["node", "graph"])
+WITH_EDGES = [name for name, model in registry.MODELS.items() if model.load().uses_edges]
+
+
+def noise(task, size=24):
+    """Data whose random features tell all its nodes or graphs apart."""
+    if task == "node":
+        return communities(size).replace(features=np.random.default_rng(0).normal(size=(size, 32)))
+    graphs = motifs(size)
+    features = np.random.default_rng(0).normal(size=(graphs.graph.num_nodes, 8))
+    return graphs.replace(graph=graphs.graph.replace(features=features))
+
+
+@every_model
+@both_tasks
+@pytest.mark.parametrize("kind", ["classes", "labels", "values"])
+def test_it_can_overfit(model, task, kind):
+    rng, data = np.random.default_rng(1), noise(task)
+    y = {"classes": rng.choice(["a", "b", "c"], 24), "labels": rng.integers(2, size=(24, 3))}.get(kind)
+    y = rng.normal(1000, 50, (24, 2)) if y is None else y
+    estimator = estimator_for(task, kind != "values")(model, epochs=250, dropout=0, weight_decay=0)
+    predicted = estimator.fit(data, y).predict(data)
+    assert predicted.shape == y.shape
+    assert np.abs(predicted - y).mean() < 10 if kind == "values" else (predicted == y).mean() > 0.95
+
+
+@every_model
+@both_tasks
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_a_seed_repeats_and_saving_changes_nothing(model, task, preset, tmp_path):
+    data, preset = noise(task), "default" if model == "mlp" else preset
+    first, again, other = (
+        estimator_for(task, True)(model, preset=preset, epochs=3, seed=seed).fit(data) for seed in (0, 0, 1)
+    )
+    first.save(tmp_path / "m.leman")
+    for same in (again, leman.load(tmp_path / "m.leman")):
+        assert_array_equal(same.predict_proba(data), first.predict_proba(data))
+    assert not np.allclose(other.predict_proba(data), first.predict_proba(data))
+
+
+@every_model
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("width", [5, 300])
+def test_node_order_and_pruning_change_nothing(model, directed, width):
+    rng = np.random.default_rng(0)
+    ends, weights, y = rng.integers(60, size=(2, 70)), rng.random(70), rng.integers(3, size=60)
+    x, order = rng.random((60, width)) * (rng.random((60, width)) < 3 / width), rng.permutation(60)
+    graph = Graph.from_edges(*ends, weights=weights, features=x, directed=directed)
+    shuffled = Graph.from_edges(*order.argsort()[ends], weights=weights, features=x[order], directed=directed)
+    estimator = leman.NodeClassifier(model, epochs=5, layers=3).fit(graph, y)
+    assert estimator.learner_.features.sparse == (width == 300)
+    whole = estimator.predict_proba(graph)
+    assert_allclose(estimator.predict_proba(shuffled), whole[order], atol=1e-5)
+    rows = np.array([7, 3, 40])
+    assert_allclose(estimator.learner_.predict(graph, rows)[:, 0], whole[rows], atol=1e-5)
+
+
+@every_model
+@pytest.mark.parametrize("pooling", ["sum", "mean", "max"])
+def test_a_graph_scores_the_same_alone_and_in_a_batch(model, pooling):
+    graphs = noise("graph", 700)  # enough for several batches
+    estimator = leman.GraphClassifier(model, epochs=2, pooling=pooling).fit(graphs[:60])
+    together = estimator.predict_proba(graphs)
+    assert_allclose(
+        [estimator.predict_proba([graphs[i]])[0] for i in (0, 350, 699)], together[[0, 350, 699]], atol=1e-5
+    )
+
+
+@every_model
+@pytest.mark.parametrize("batch_size", [1, 64])
+def test_empty_graphs_and_single_nodes_train(model, batch_size):
+    empty, single = Graph.from_edges([], num_nodes=0), Graph.from_edges([], num_nodes=1)
+    graphs = GraphSet.from_graphs([single, Graph.from_edges([(0, 1)], num_nodes=3), empty])
+    estimator = leman.GraphRegressor(model, epochs=3, batch_size=batch_size).fit(graphs, [1.0, 2.0, 0.0])
+    assert np.isfinite(estimator.predict(graphs)).tolist() == [True] * 3
+    assert_allclose(estimator.predict([empty]), estimator.predict(graphs)[2:], atol=1e-5)
+    assert estimator.predict(graphs[:0]).shape == (0,)
+    nodes = leman.NodeClassifier(model, epochs=3).fit(single, ["only"])
+    assert (nodes.predict(single).tolist(), nodes.predict_proba(empty).shape) == (["only"], (0, 1))
+
+
+@pytest.mark.parametrize("model", WITH_EDGES)
+def test_edges_help_and_carry_over_to_unseen_graphs(model):
+    trained = leman.GraphClassifier(model, epochs=15).fit(motifs(300, seed=0))
+    assert trained.score(motifs(200, seed=1)) > 0.95
+    scores = [leman.evaluate(communities(), name, epochs=60).summary()["test"] for name in (model, "mlp")]
+    assert scores[0] > scores[1] + 0.2
+
+
+@pytest.mark.parametrize("model", WITH_EDGES)
+def test_a_directed_graph_is_heard_from_both_sides_apart(model):
+    """Each centre's target is its successor's number less its predecessor's, which merging would lose."""
+    centres = np.arange(0, 900, 3)
+    x, y = np.random.default_rng(0).normal(size=900), np.full(900, np.nan)
+    y[centres] = x[centres + 2] - x[centres + 1]
+    ends = np.r_[centres + 1, centres], np.r_[centres, centres + 2]
+    graph = Graph.from_edges(*ends, directed=True, features=x[:, None], targets=y)
+    both, inward = (
+        leman.evaluate(graph, model, metric="r2", dropout=0, epochs=150, direction=direction).summary()[
+            "test"
+        ]
+        for direction in ("both", "in")
+    )
+    assert both > 0.95
+    assert inward < 0.8
+
+
+@pytest.mark.parametrize("pooling", ["sum", "mean"])
+def test_the_gradient_of_a_graph_network_matches_finite_differences(pooling):
+    graphs = noise("graph", 4)
+    learner = (
+        leman.GraphRegressor("gin", epochs=1, hidden=3, layers=2, dropout=0, pooling=pooling)
+        .fit(graphs)
+        .learner_
+    )
+    network, batch = learner.network.double().train(), learner._batcher(graphs).batch(np.arange(4))
+    x = batch.x.double().requires_grad_()
+    assert torch.autograd.gradcheck(lambda x: network(batch._replace(x=x)), x, fast_mode=True)
