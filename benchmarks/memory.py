@@ -19,14 +19,17 @@ def mebibytes(field: str) -> float:
     return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
-def measure(library: str, mode: str, folder: Path, title: str) -> tuple[float, float]:
-    """The peak above the imports, and the whole peak."""
+def measure(library: str, mode: str, folder: Path, title: str) -> tuple[float, float, float]:
+    """The peak above the imports, the whole peak, and what starting Numba's runtime added to the imports."""
     for module in IMPORTS[library]:
         importlib.import_module(module)
+    imported = mebibytes("VmRSS")
+    if library == "leman":  # Numba loads LLVM when its first function runs, not when it is imported
+        importlib.import_module("leman.ops.cpu._arrays").share(1, 0, 1)
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = mebibytes("VmRSS")
     training.build(library, mode, folder, title)()
-    return mebibytes("VmHWM") - before, mebibytes("VmHWM")
+    return mebibytes("VmHWM") - before, mebibytes("VmHWM"), before - imported
 
 
 def run(folder: Path, data: Path) -> str:
@@ -41,6 +44,18 @@ def run(folder: Path, data: Path) -> str:
                 with Worker(library) as worker:
                     peaks.append(worker.call(measure, library, mode, folder, title))
             leanest.append(min(peaks))
-        share = leanest[0][0] / min(leanest[1:])[0]
-        rows.append([title, *(f"{above:.0f} ({whole:.0f})" for above, whole in leanest), f"{share:.2f}"])
-    return table(["Job", "Leman", "PyG", "DGL", "Leman ÷ leaner peer"], rows)
+        (ours, _, runtime), peer = leanest[0], min(leanest[1:])[0]
+        rows.append(
+            [title, *(f"{above:.0f} ({whole:.0f})" for above, whole, _ in leanest), f"{ours / peer:.2f}"]
+        )
+        rows[-1] += [f"{runtime:.0f}", f"{(ours + runtime) / peer:.2f}"]
+    header = [
+        "Job",
+        "Leman",
+        "PyG",
+        "DGL",
+        "Leman ÷ leaner peer",
+        "Numba's runtime",
+        "Ratio with that runtime",
+    ]
+    return table(header, rows)

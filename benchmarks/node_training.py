@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.layers import csr
 
 PAPER_GCN = {"hidden": 16, "epochs": 200, "normalize_features": True, "decay": "first", "weight_decay": 5e-4}
-WIDE = {"hidden": 64, "epochs": 100, "normalize_features": False, "decay": "all", "weight_decay": 5e-4}
+WIDE = {"hidden": 64, "epochs": 50, "normalize_features": False, "decay": "all", "weight_decay": 5e-4}
 MODES = {
     "leman": ("estimator",),
     "pyg": ("edge_index, CSR", "CSR32, CSR", "CSR32, COO", "CSR32, bag"),

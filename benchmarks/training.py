@@ -13,8 +13,8 @@ from benchmarks.harness import PEERS, Worker, fastest, figure, race, table
 # A title, the data, and the arguments of the job.
 JOBS: dict[str, tuple[Any, ...]] = {
     "The paper's GCN on Cora, 200 epochs": ("cora", "gcn", node_training.PAPER_GCN),
-    "GCN on Facebook pages, 100 epochs": ("facebook", "gcn", node_training.WIDE),
-    "SAGE on Facebook pages, 100 epochs": ("facebook", "sage", node_training.WIDE),
+    "GCN on Facebook pages, 50 epochs": ("facebook", "gcn", node_training.WIDE),
+    "SAGE on Facebook pages, 50 epochs": ("facebook", "sage", node_training.WIDE),
     f"GIN on NCI1, {graph_training.EPOCHS} epochs": ("nci1", False),
     "The same, the peers' batches collated beforehand": ("nci1", True),
 }

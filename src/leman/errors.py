@@ -7,3 +7,16 @@ class LemanError(ValueError):
 
 class IndexRangeError(LemanError, IndexError):
     """A node index lies outside its graph."""
+
+
+class DataError(LemanError):
+    """A fault in data that has been read, so that the command line must supply the file's name.
+
+    Attributes:
+        part: "edges", "nodes" (their columns and targets) or "features" (their matrix).
+        row: The position of the node or graph at fault, if it is one.
+    """
+
+    def __init__(self, cause: str, part: str = "nodes", row: int | None = None) -> None:
+        super().__init__(cause if row is None else f"row {row} (from 0): {cause}")
+        self.cause, self.part, self.row = cause, part, row

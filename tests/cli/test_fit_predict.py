@@ -79,6 +79,14 @@ def test_a_new_graph_is_read_as_the_first_was(run):
     assert "'a'" in err
 
 
+def test_numeric_classes_come_back_as_typed_and_a_header_is_remembered(run):
+    write("edges.csv", [("payer", "payee"), *zip("abcdefghi", "bcdefghij", strict=True)])
+    write("nodes.csv", [("id", "label"), *zip("abcdefghij", ["2.50", "1.0"] * 5, strict=True)])
+    run(*FIT, "--header", "--metric", "accuracy", "-o", "m.leman")
+    header, *rows = run(*PREDICT)[1].splitlines()
+    assert (header, len(rows)) == ("id,prediction,probability_1.0,probability_2.50", 10)
+
+
 def test_the_summary_of_a_regression(run):
     options = "--target", "value", "--ignore", "label", "--weight-column", "calls", "--runs", "2"
     out = run(*FIT[:4], *options, "--model", "sage", "--set", "aggr=max", "--set", "epochs=30")[1]
@@ -124,10 +132,12 @@ def test_a_set_of_graphs_on_given_folds(run):
         ((*FIT, "--model", "x"), "no model 'x'"),
         ((*FIT, "--set", "hidden"), "NAME=VALUE"),
         ((*FIT, "--set", "hidden=wide"), "hidden must be"),
+        ((*FIT, "--set", "hidden=100000000000"), "does not fit in memory"),
+        ((*FIT, "--set", "self=1"), "not a setting"),
         ((*FIT, "--set", "seed=1"), "not a setting"),
         ((*FIT, "--set", "validation_fraction=x"), "not a setting"),
         ((*FIT, "--set", "epochs=3"), "epochs is given twice"),
-        ((*FIT, "--metric", "rmse"), "a regression target"),
+        ((*FIT, "--metric", "rmse"), "nodes.csv: id 0299: a regression target must hold"),
         ((*FIT, "--metric", "bleu"), "no metric 'bleu'"),
         ((*FIT, "--task", "graph"), "holds one graph"),
         ((*FIT, "--splits", "none.json"), "none.json"),

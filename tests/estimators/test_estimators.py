@@ -5,6 +5,7 @@ import sys
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
@@ -94,6 +95,48 @@ def test_held_out_targets_never_reach_the_weights(kind):
     assert [epoch.loss for epoch in history(split.validation)[0]] == [epoch.loss for epoch in history([])[0]]
 
 
+@pytest.mark.parametrize("classes", [list("abc"), [1, 2, 3], [0.5, 1.5, 2.5]])
+def test_a_column_that_repeats_y_is_no_feature(classes, caplog):
+    y = np.random.default_rng(0).choice(classes, 300)
+    network = nx.gnm_random_graph(300, 900, seed=0)
+    nx.set_node_attributes(network, dict(enumerate(y.tolist())), "label")
+    table = communities(300).replace(node_columns={"answer": y, "other": y[::-1]})
+    for graph, kept in ((network, []), (table, ["other"])):
+        model = NodeClassifier(epochs=30).fit(graph, y, split=Split(range(150), [], range(150, 300)))
+        assert model.learner_.features.columns == kept
+        assert model.score(graph, y, rows=range(150, 300)) < 0.5
+    assert "as the target itself: 'answer'" in caplog.text
+
+
+def test_settings_are_attributes():
+    model = NodeClassifier(hidden=8, epochs=1)
+    model.hidden *= 2
+    model.layers = 1
+    assert model.fit(communities(9)).settings_.items() >= {"hidden": 16, "layers": 1}.items()
+    with pytest.raises(LemanError, match="no setting 'task'"):
+        NodeClassifier(task="graph")
+
+
+def test_named_targets_are_scored_by_name():
+    graph = communities(50)
+    y = pd.DataFrame({"a": graph.targets, "b": graph.features[:, 0] * 100})
+    model = NodeRegressor(epochs=3).fit(graph, y)
+    assert model.score(graph, y[["b", "a"]]) == model.score(graph, y)
+    with pytest.raises(LemanError, match="fitted on 2 targets"):
+        model.score(graph, y["a"])
+
+
+def test_suspect_targets_and_splits_are_said(caplog):
+    caplog.set_level("INFO")
+    NodeClassifier(epochs=1).fit(
+        communities(40), [0] * 20 + [1] * 20, split=Split(range(10), [], range(10, 20))
+    )
+    assert "20 labelled rows are in no part" in caplog.text
+    assert "all training rows have the same class" in caplog.text
+    NodeClassifier(epochs=1).fit(communities(40), np.arange(40) / 7)
+    assert "a class of their own" in caplog.text
+
+
 def test_held_out_features_never_reach_the_encoding():
     split = Split(np.arange(10), np.arange(10, 15), np.arange(15, 20))
     encodings = [
@@ -143,6 +186,8 @@ def test_weights_are_used_in_any_unit_or_said_to_be_ignored():
     assert NodeRegressor("sage", epochs=1).fit(graph(-weights)).notes_ == ["sage ignores the edge weights"]
     with pytest.raises(LemanError, match=r"the edge from .* has the weight -"):
         predictions(weights - 0.5)
+    with pytest.raises(LemanError, match=r"has the weight 1e\+60"):
+        predictions(np.r_[1e60, weights[1:]])
     with pytest.raises(LemanError, match="trained with edge weights"):
         NodeRegressor("gcn", epochs=1).fit(graph(weights)).predict(graph(None))
 

@@ -1,11 +1,13 @@
 """With PyG's `state_dict`, each layer gives the outputs and gradients of PyG's `edge_index` path."""
 
 import copy
+import warnings
 
 import pytest
 import torch
 import torch_geometric
 import torch_geometric.nn as pyg
+from torch.autograd import forward_ad
 from torch.testing import assert_close
 
 from leman import Adjacency, LemanError, nn
@@ -208,3 +210,26 @@ def test_an_index_out_of_range_is_an_error(name):
 def test_weights_that_cannot_be_normalised_are_an_error():
     with pytest.raises(LemanError, match="into node 1 have a negative sum"):
         nn.GCNConv(1, 1)(torch.ones(2, 1), torch.tensor([[0], [1]]), torch.tensor([-2.0]))
+
+
+@pytest.mark.parametrize("name", ["GCNConv", "SAGEConv", "GINConv"])
+def test_forward_mode_and_autocast_follow_pyg_and_tracing_is_refused(name):
+    layers, x, edge_index = twins(name, {}), features().detach(), messy_edges()
+    with torch.no_grad(), forward_ad.dual_level():
+        dual = forward_ad.make_dual(x, torch.randn_like(x))
+        assert_close(*[forward_ad.unpack_dual(layer(dual, edge_index)).tangent for layer in layers])
+    with torch.autocast("cpu"):
+        ours, theirs = (layer.float()(x.float(), edge_index) for layer in layers)
+    assert_close(ours.float(), theirs.float(), rtol=0.05, atol=0.2)
+    with warnings.catch_warnings(action="ignore"), pytest.raises(LemanError, match="would freeze"):
+        torch.jit.trace(layers[0], (x.float(), edge_index))
+
+
+def test_pyg_containers_and_loaders():
+    graphs = [torch_geometric.data.Data(x=features(), edge_index=messy_edges()) for _ in range(5)]
+    batch = next(iter(torch_geometric.loader.DataLoader(graphs, batch_size=5)))
+    outs = []
+    for library, layer in zip((nn, pyg), twins("GINConv", {}), strict=True):
+        steps = [(layer, "x, e -> x"), torch.nn.ReLU(inplace=True), (library.global_add_pool, "x, b -> x")]
+        outs.append(pyg.Sequential("x, e, b", steps)(batch.x, batch.edge_index, batch.batch))
+    assert_close(*outs)

@@ -61,7 +61,9 @@ def test_propagate_gives_one_answer_in_either_order(reduce, inputs, outputs, kin
     x = torch.randn(8, inputs, dtype=torch.float64)
     features = kind(x)
     weight, bias = parameters = doubles((outputs, inputs), (outputs,))
-    for own in (None, torch.ones(1), torch.rand(8), None):
+    shared = torch.ones(1)
+    for own in (None, shared, shared, torch.rand(8), None):
+        shared += 1
         expected = F.linear(ops.spmm(adjacency, x, reduce, own=own), weight, bias)
         ours = ops.propagate(adjacency, features, weight, reduce, own=own, add=bias)
         assert_same_function(ours, expected, parameters)

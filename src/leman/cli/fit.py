@@ -16,8 +16,8 @@ from leman.errors import LemanError
 if TYPE_CHECKING:
     from leman.evaluation import Evaluation
 
-# How the columns of the edge list were read. `predict` must read them alike.
-_REMEMBERED = ("source_column", "destination_column", "weight_column", "id_column")
+# Options without which `predict` would read the same files as another graph.
+_REMEMBERED = ("source_column", "destination_column", "weight_column", "id_column", "header")
 _MODELS = ", ".join(registry.MODELS) + ". By default {node}, or {graph} for graphs.".format(
     **registry.DEFAULTS
 )
@@ -55,6 +55,8 @@ def fit(
     json: JsonFlag = False,
 ) -> None:
     """Train a model on DATA, and score it on rows that it has not seen."""
+    from leman import metrics
+    from leman.encoding import looks_continuous
     from leman.graph import GraphSet
     from leman.io import check_writable
 
@@ -65,21 +67,25 @@ def fit(
         raise LemanError("epochs is given twice, by --epochs and by --set")
     if output:
         check_writable(output, inputs=data.paths + ([splits] if splits else []))
-    # Classes such as 2.50 come back as typed only if they are read as text.
-    as_text = (data.target or []) if objective == "classification" and data.nodes else []
-    read = data.read(categorical=[*(data.categorical or []), *as_text])
+    read = data.read()
+    wants_classes = objective == "classification" or (metric is not None and metrics.get(metric).for_classes)
+    if wants_classes and data.target and looks_continuous(read.targets):
+        # Classes such as 2.50 come back as typed only if they are read as text.
+        read = data.read(categorical=[*(data.categorical or []), *data.target])
     if task and (task == "graph") != isinstance(read, GraphSet):
         holds = "a set of graphs" if isinstance(read, GraphSet) else "one graph"
         raise LemanError(f"--task {task} does not suit {data.path}, which holds {holds}")
 
     from leman.evaluation import evaluate
 
-    result = evaluate(
-        read, model, splits=splits, runs=runs, objective=objective, metric=metric, seed=seed, preset=preset,
-        threads=threads, verbose=True, **chosen,
-    )  # fmt: skip
+    with data.blamed(read):
+        result = evaluate(
+            read, model, splits=splits, runs=runs, objective=objective, metric=metric, seed=seed,
+            preset=preset, threads=threads, verbose=True, **chosen,
+        )  # fmt: skip
     if output:
-        result.estimator.read_options_ = {name: v for name in _REMEMBERED if (v := getattr(data, name))}
+        given = {name: getattr(data, name) for name in _REMEMBERED}
+        result.estimator.read_options_ = {name: value for name, value in given.items() if value is not None}
         result.estimator.save(output)
     if json:
         print_json(result.summary())
@@ -94,7 +100,9 @@ def _setting(text: str) -> tuple[str, Any]:
         raise LemanError(f"--set takes NAME=VALUE, not {text!r}")
     from leman import estimators, evaluation
 
-    if any(name in signature(taker).parameters for taker in (estimators.Estimator, evaluation.evaluate)):
+    if any(
+        name in signature(taker).parameters for taker in (estimators.Estimator.__init__, evaluation.evaluate)
+    ):
         raise LemanError(f"{name} is not a setting of the model: see leman fit --help")
     for parse in (int, float):
         with suppress(ValueError):

@@ -2,12 +2,15 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from leman.errors import DataError, LemanError
 
 if TYPE_CHECKING:
     from leman.graph import Graph, GraphSet
@@ -57,6 +60,17 @@ class DataOptions:
 
         options = asdict(self) | overrides
         return read(**{name: value for name, value in options.items() if value is not None})
+
+    @contextmanager
+    def blamed(self, read: "Graph | GraphSet") -> Iterator[None]:
+        """Name the file, and the row's id, in an error about what has been `read`."""
+        try:
+            yield
+        except DataError as error:
+            path = {"nodes": self.nodes, "features": self.features}.get(error.part) or self.path
+            ids = getattr(read, "ids", getattr(read, "names", None))
+            place = error if error.row is None or ids is None else f"id {ids[error.row]}: {error.cause}"
+            raise LemanError(f"{path}: {place}") from None
 
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:

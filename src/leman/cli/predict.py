@@ -40,9 +40,14 @@ def predict(
     inherited = {
         name: value for name, value in estimator.read_options_.items() if getattr(data, name) is None
     }
+    if ".parquet" in data.path.suffixes:
+        inherited.pop("header", None)
     if inherited:
-        options = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in inherited.items())
-        logger.info(f"reading with {options}, as in training")
+        flags = {True: "--header", False: "--no-header"}
+        options = (
+            flags.get(value, f"--{name.replace('_', '-')} {value}") for name, value in inherited.items()
+        )
+        logger.info(f"reading with {' '.join(options)}, as in training")
     if data.directed is None and learner.wiring.directed:
         inherited["directed"] = True
     if data.nodes:
@@ -52,10 +57,10 @@ def predict(
     if isinstance(read, GraphSet) != (estimator.task == "graph"):
         holds = "a set of graphs" if isinstance(read, GraphSet) else "one graph"
         raise LemanError(f"{model} predicts for {estimator.task}s, but {data.path} holds {holds}")
-    try:
+    if learner.wiring.weight_unit is None and getattr(read, "weights", None) is not None:
+        logger.info("the model ignores the edge weights")
+    with data.blamed(read):
         table = estimator.predict_table(read)
-    except LemanError as error:
-        raise LemanError(f"{data.nodes or data.path}: {error}") from None
     write_table(table, output)
     if json:
         print_json({"rows": len(table["id"])})

@@ -10,7 +10,7 @@ import scipy.sparse
 
 from leman.encoding import labels
 from leman.encoding.scaling import Matrix, Scaling
-from leman.errors import LemanError
+from leman.errors import DataError
 from leman.graph import Column, Graph
 from leman.graph.arrays import index_dtype, offsets_of
 
@@ -111,10 +111,15 @@ class FeatureMatrix:
     def transform(self, graph: Graph, sparse: bool) -> Matrix:
         matrix, expected = graph.features, self.scaling.inputs
         if matrix is None:
-            raise LemanError(f"the model needs a matrix of {expected} features, but the graph has none")
+            raise DataError(
+                f"the model needs a matrix of {expected} features (--features), but the graph has none",
+                "features",
+            )
         if matrix.shape[1] != expected:
             if not graph.open_features:
-                raise LemanError(f"the model needs {expected} features, but the graph has {matrix.shape[1]}")
+                raise DataError(
+                    f"the model needs {expected} features, but the graph has {matrix.shape[1]}", "features"
+                )
             matrix = scipy.sparse.csr_array(matrix, copy=True)
             if dropped := np.count_nonzero(matrix.indices >= expected):
                 logger.warning(
@@ -189,7 +194,7 @@ def _find(graph: Graph, names: list[str]) -> list[Column]:
     # Where "a" and "A" are both needed, neither stands in for the other.
     spare = {name.casefold(): columns[name] for name in sorted(columns.keys() - set(names))}
     if missing := [name for name in names if name not in columns and name.casefold() not in spare]:
-        raise LemanError(f"the model needs {listing(missing)}, which the nodes lack")
+        raise DataError(f"the model needs {listing(missing)}, which the nodes lack (--nodes)")
     return [columns[name] if name in columns else spare[name.casefold()] for name in names]
 
 

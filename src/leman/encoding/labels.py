@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from leman.errors import LemanError
+from leman.errors import DataError, LemanError
 from leman.graph import Categories, Column
 from leman.graph.columns import as_categories
 
@@ -47,7 +47,7 @@ def as_numbers(column: Column, title: str) -> np.ndarray:
     numbers = np.array([*map(_as_number, column.values), math.nan], dtype=np.float64)[column.codes]
     if len(bad := np.flatnonzero(~np.isfinite(numbers) & (column.codes >= 0))):
         label = column.values[column.codes[bad[0]]]
-        raise LemanError(f"{title} must hold finite numbers, but row {bad[0]} (from 0) holds {label!r}")
+        raise DataError(f"{title} must hold finite numbers, not {label!r}", row=int(bad[0]))
     return numbers
 
 

@@ -93,10 +93,13 @@ class ValueEncoding:
         mean, deviation = np.nanmean(table / unit, axis=0) * unit, np.nanstd(table / unit, axis=0) * unit
         return cls(mean, np.where(deviation > 1e-15 * size, deviation, np.where(size > 0, size, 1.0)))
 
+    def table(self, targets: Any) -> np.ndarray:
+        """Values in the user's units, of shape (rows, targets)."""
+        return _table(numeric_targets(targets), width=len(self.mean))
+
     def transform(self, targets: Any) -> np.ndarray:
         """Standardised float32 values of shape (rows, targets), with NaN in the gaps."""
-        table = _table(numeric_targets(targets), width=len(self.mean))
-        return ((table - self.mean) / self.scale).astype(np.float32)
+        return ((self.table(targets) - self.mean) / self.scale).astype(np.float32)
 
     def inverse(self, standardised: np.ndarray) -> np.ndarray:
         """Values in the user's units."""

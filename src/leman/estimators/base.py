@@ -2,6 +2,9 @@
 
 import logging
 import math
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -12,10 +15,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from leman import metrics, registry
 from leman._jit import thread_limit
+from leman.encoding import numeric_targets
 from leman.errors import LemanError
 from leman.estimators import model_file
-from leman.estimators.holdout import checked_split, labelled_rows, with_targets
-from leman.graph import Graph, GraphSet, as_graph, as_graph_set
+from leman.estimators.holdout import checked_split, labelled_rows, with_targets, without_target_columns
+from leman.graph import Categories, Graph, GraphSet, as_graph, as_graph_set
 from leman.splits import Split
 
 if TYPE_CHECKING:
@@ -44,6 +48,8 @@ class Estimator(BaseEstimator):
         scores_: The `metric`, its value on `validation` data, the `best_epoch` and the `epochs` run.
         notes_: What the model left out of the data, or filled in.
         ignored_: The edge weights and edge columns that the model has no use for.
+
+    `split_`, `history_` and `ignored_` describe a training, and are not saved.
     """
 
     task: ClassVar[str]
@@ -74,16 +80,24 @@ class Estimator(BaseEstimator):
             validation_fraction,
         )
         self.seed, self.threads, self.verbose = seed, threads, verbose
-        self._settings = settings
+        self.set_params(**settings)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return super().get_params(deep) | self._settings
 
     def set_params(self, **params: Any) -> Self:
         """Settings differ from model to model, so `fit` is the one to refuse an unknown name."""
-        own = {name: params.pop(name) for name in self._get_param_names() if name in params}
-        self._settings = self._settings | params
-        return super().set_params(**own)
+        for name, value in params.items():
+            if hasattr(type(self), name) or "_" in (name[:1], name[-1:]):
+                raise LemanError(f"{type(self).__name__} has no setting {name!r}")
+            setattr(self, name, value)
+        return self
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        """The public attributes that are neither named parameters nor results."""
+        named = {*self._get_param_names(), *Estimator._get_param_names()}
+        return {k: v for k, v in vars(self).items() if k not in named and "_" not in (k[:1], k[-1:])}
 
     def fit(self, data: Any, y: Any = None, *, split: Split | None = None) -> Self:
         """Train on the labelled nodes of a graph, or on the labelled graphs of a set.
@@ -103,9 +117,15 @@ class Estimator(BaseEstimator):
         settings = resolve(registry.find(name, self.task).load(), self.task, self.preset, self._settings)
         data, targets = with_targets(self._convert(data), y)
         metric = self._metric(targets)
+        if not self.classifies:
+            numeric_targets(targets)  # here, an error still has the row's own number
         split = checked_split(data, split, self.validation_fraction, self.seed, not self.classifies)
         training, validation = (Examples(rows, targets[rows]) for rows in split[:2])
-        with seeded(int(self.seed)), thread_limit(self.threads):
+        if y is not None and isinstance(data, Graph):
+            data = without_target_columns(data, split.train)
+        if self.classifies:
+            _warn_of_odd_classes(training.targets)
+        with seeded(int(self.seed)), thread_limit(self.threads), _memory_errors():
             learner = Learner.for_data(
                 name, settings, data, training, np.concatenate(split[1:]), self.classifies
             )
@@ -136,7 +156,14 @@ class Estimator(BaseEstimator):
         Args:
             metric: By default accuracy or R², as scikit-learn expects.
         """
+        check_is_fitted(self)
         data, targets = with_targets(self._convert(data), y)
+        if (
+            targets.ndim == 2
+            and data.target_names
+            and sorted(data.target_names) == sorted(self.target_names_)
+        ):
+            targets = targets[:, [data.target_names.index(name) for name in self.target_names_]]
         chosen = self._metric(targets, metric or ("accuracy" if self.classifies else "r2"))
         rows = labelled_rows(targets, rows)
         outputs = self._outputs(data, rows)
@@ -216,6 +243,26 @@ class Estimator(BaseEstimator):
         tags.input_tags.two_d_array = False
         tags.target_tags.multi_output = True
         return tags
+
+
+@contextmanager
+def _memory_errors() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not re.search(
+            "allocate memory|size calculation overflow", str(error)
+        ):
+            raise
+        raise LemanError("the model does not fit in memory: lower hidden, layers or batch_size") from error
+
+
+def _warn_of_odd_classes(targets: np.ndarray) -> None:
+    classes = [len(Categories.from_values(target).values) for target in targets.reshape(len(targets), -1).T]
+    if max(classes) < 2:
+        logger.warning("all training rows have the same class, so there is nothing to learn")
+    elif 2 * max(classes) > len(targets) > 20:
+        logger.warning("most training rows have a class of their own; if they are quantities, use regression")
 
 
 def _ignored(learner: "Learner", data: Graph | GraphSet) -> list[str]:

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from leman import splits
+from leman.encoding import labels
 from leman.errors import LemanError
-from leman.graph import Graph, GraphSet, is_missing
+from leman.graph import Categories, Graph, GraphSet, is_missing
 from leman.graph.arrays import check_range, integers
 from leman.splits import Split
 
@@ -15,15 +16,46 @@ logger = logging.getLogger(__name__)
 
 # The best epoch for fewer validation rows than this is noise, and those rows are missed in training.
 _FEWEST_FOR_VALIDATION = 5
+_FIRST_LOOK = 16
 
 
 def with_targets(data: Graph | GraphSet, y: Any) -> tuple[Graph | GraphSet, np.ndarray]:
     """The data with `y`, if given, as its targets; and those targets."""
     if y is not None and y is not data.targets:
-        data = data.replace(targets=y, target_names=tuple(map(str, getattr(y, "columns", ()))))
+        names = getattr(y, "columns", [y.name] if getattr(y, "name", None) is not None else [])
+        data = data.replace(targets=y, target_names=tuple(map(str, names)))
     if data.targets is None:
         raise LemanError("the data has no targets: name their column with --target (`target=`), or pass `y`")
     return data, data.targets
+
+
+def without_target_columns(graph: Graph, rows: np.ndarray) -> Graph:
+    """Drop the node columns that are the targets again: by name, or by their values in the training `rows`.
+
+    A reader keeps the target out of the features, but cannot know of one that is passed as `y`.
+    """
+    assert graph.targets is not None
+    copies = set(graph.target_names) & set(graph.node_columns)
+    for target in graph.targets[rows].reshape(len(rows), -1).T:
+        known = Categories.from_values(target)
+        if len(known.values) < 2:
+            continue
+        present = known.codes >= 0
+        codes, chosen = known.codes[present], rows[present]
+        for name, column in graph.node_columns.items():
+            # A few rows rule most columns out, which matters where there are thousands.
+            parts = slice(_FIRST_LOOK), slice(None)
+            if all(
+                (labels.match(column[chosen[part]], list(known.values)) == codes[part]).all()
+                for part in parts
+            ):
+                copies.add(name)
+    if not copies:
+        return graph
+    logger.warning("left out of the features, as the target itself: %s", ", ".join(map(repr, sorted(copies))))
+    return graph.replace(
+        node_columns={name: c for name, c in graph.node_columns.items() if name not in copies}
+    )
 
 
 def labelled_rows(targets: np.ndarray, rows: Any = None) -> np.ndarray:
@@ -51,11 +83,15 @@ def checked_split(
             if data.split is None
             else splits.from_column(data)
         )
+    if not isinstance(split, tuple | list) or len(split) != 3:
+        raise LemanError("a split is three lists of rows: for training, validation and test")
     train, validation, test = (labelled_rows(data.targets, rows) for rows in split)
     if not len(train):
         raise LemanError("no training row has a target")
     if (counts := np.bincount(np.concatenate([train, validation, test]))).max() > 1:
         raise LemanError(f"row {counts.argmax()} is in two parts of the split")
+    if unused := len(labelled_rows(data.targets)) - int(counts.sum()):
+        logger.info(f"{unused:,} labelled rows are in no part of the split, so their targets are not used")
     if not len(validation) and fraction:
         if len(train) * fraction < _FEWEST_FOR_VALIDATION:
             logger.info("too few labelled rows to hold some out for early stopping, so the last epoch counts")

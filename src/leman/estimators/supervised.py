@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
 from leman.errors import LemanError
 from leman.estimators import model_file
@@ -18,6 +19,7 @@ class Classifier(ClassifierMixin, Estimator):
     @property
     def classes_(self) -> np.ndarray | list[np.ndarray]:
         """The classes met in training, in order; for several targets, a list of them."""
+        check_is_fitted(self)
         return self._classes[0] if self._one_target else self._classes
 
     @property

@@ -14,7 +14,7 @@ from leman import metrics
 from leman.encoding import looks_continuous
 from leman.errors import LemanError
 from leman.estimators import Estimator, estimator_for
-from leman.estimators.holdout import with_targets
+from leman.estimators.holdout import labelled_rows, with_targets
 from leman.graph import Graph, GraphSet
 from leman.graph.convert import as_graph_or_set
 from leman.splits import Split, from_column, from_file, random
@@ -97,7 +97,10 @@ def evaluate(
     elif splits is None and data.split is not None:
         splits = from_column(data)
     folds = [splits] if isinstance(splits, Split) else splits
-    classify = _classifies(targets[folds[0].train] if folds else targets, objective, metric)
+    if folds and not all(isinstance(fold, Split) for fold in folds):
+        raise LemanError("splits must be a leman.splits.Split, a list of them, or the path of a JSON file")
+    seen = labelled_rows(targets, folds[0].train if folds else None)
+    classify = _classifies(targets[seen], objective, metric)
     kind = estimator_for("graph" if isinstance(data, GraphSet) else "node", classify)
     done: list[Run] = []
     best: Estimator | None = None

@@ -122,7 +122,7 @@ def _find_columns(table: Table, options: ReadOptions, ignored: set[str]) -> tupl
     if len(free) + len(named_ends) < 2:
         raise table.error(
             f"an edge list needs two columns of node ids, and this has only {listing([*named_ends, *free])}. "
-            "If the rows were split in the wrong place, pass --sep."
+            "If the rows were split in the wrong place, pass --sep; if this is garbled, check --encoding."
         )
     source, destination = source or free.pop(0), destination or free.pop(0)
     if table.has_header and (free or table.find_usual(["id", "node"])):

@@ -11,10 +11,11 @@ from leman.nn.linear import Linear
 
 
 class BatchNormReLU(torch.nn.Module):
-    """`BatchNorm1d` followed by `ReLU`. A batch of one row, or of none, uses the running statistics.
+    """Batch normalisation, then ReLU. A batch of one row, or of none, uses the running statistics.
 
     Those are the plain mean of the batches so far until the momentum weighs less, so they carry nothing of
-    their starting values, and a model is right after a few steps.
+    their starting values, and a model is right after a few steps. Unlike `BatchNorm1d`'s, the running
+    variance is the biased one that training divides by.
 
     Args:
         in_channels: Start with a linear map from this width. It has no bias, which normalising would undo.

@@ -6,7 +6,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
+from leman.errors import LemanError
 from leman.ops import reference
 
 _LIBRARY = torch.library.Library("leman", "DEF")
@@ -24,7 +26,7 @@ def operator(
     """Register a `kernel` on arrays as `torch.ops.leman.<its name>`, and return the function to call it by.
 
     The kernel's namesake in `reference` takes over on other devices and `dtypes`, as judged by the first
-    argument, and where a gradient is needed but no `backward` is given. Kernels check nothing: callers do.
+    argument, and where a gradient is needed that `backward` does not give. Kernels check nothing.
 
     Args:
         save: `save(ctx, inputs, output)` keeps what `backward(ctx, *gradients)` needs.
@@ -58,11 +60,14 @@ def operator(
         tracked = torch.is_grad_enabled() and (
             first.requires_grad or any(getattr(other, "requires_grad", False) for other in others)
         )
-        if not first.is_cpu or first.dtype not in dtypes or (tracked and not backward):
+        no_rule = (tracked and not backward) or forward_ad._current_level >= 0
+        if no_rule or not first.is_cpu or first.dtype not in dtypes:
             return plain(first, *others[: arity - 1])
         # The dispatcher costs more than a small graph's kernel, so only tracing goes through it.
         if torch.compiler.is_compiling() or type(first) not in (Tensor, torch.nn.Parameter):
             return registered(first, *others)
+        if torch.jit.is_tracing():
+            raise LemanError("torch.jit.trace would freeze this graph into the model: use torch.compile")
         return differentiable.apply(first, *others) if tracked else run(first, *others)
 
     return call

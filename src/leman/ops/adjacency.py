@@ -123,6 +123,8 @@ class Adjacency:
 
     def head(self, rows: int) -> "Adjacency":
         """A view of the first rows."""
+        if not 0 <= rows <= self.shape[0]:
+            raise LemanError(f"a matrix of {self.shape[0]} rows has no first {rows}")
         pattern = self.pattern.head(rows)
         return Adjacency(pattern, None if self.values is None else self.values[: pattern.indices.shape[0]])
 

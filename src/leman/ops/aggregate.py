@@ -48,7 +48,9 @@ def spmm(
         out = out.view(-1) if x.dim() == 1 else out.view(len(out), *rest).movedim(0, -2)
         return out if add is None else out + add
     _check(adjacency, x, own, add)
-    if not x.is_floating_point() and (reduce != "sum" or adjacency.values is not None or own is not None):
+    if add is not None and add.dtype != x.dtype:
+        x = x.to(torch.promote_types(x.dtype, add.dtype))
+    if not x.is_floating_point() and (reduce == "mean" or adjacency.values is not None or own is not None):
         x = x.to(torch.get_default_dtype())
     dtype = x.dtype
     adjacency = adjacency.to(dtype)
@@ -74,6 +76,8 @@ def segment(x: Tensor, batch: Tensor | Adjacency, reduce: str = "sum", size: int
     >>> segment(torch.tensor([1.0, 2.0, 4.0]), torch.tensor([2, 0, 2]), "max").tolist()
     [2.0, 0.0, 4.0]
     """
+    if isinstance(batch, Adjacency) and size not in (None, batch.shape[0]):
+        raise LemanError(f"size is {size}, but there are {batch.shape[0]} segments")
     return spmm(batch if isinstance(batch, Adjacency) else as_segments(batch, size), x, reduce)
 
 

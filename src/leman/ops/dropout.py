@@ -12,9 +12,11 @@ from leman.ops.cpu import dropout as cpu_dropout
 
 
 def dropout(x: FeaturesT, p: float, training: bool = True) -> FeaturesT:
-    """Dropout that stores no mask. Of sparse features, it touches only the stored values."""
+    """Dropout that stores no mask. Of an `Adjacency` (sparse features), it touches the stored values."""
     if not _drops(p, training):
         return x
+    if isinstance(x, Tensor) and x.layout != torch.strided:
+        raise LemanError("pass sparse features through as_adjacency first")
     if isinstance(x, Adjacency):
         values = torch.ones(x.num_entries, device=x.device) if x.values is None else x.values
         return Adjacency(x.pattern, dropout(values, p))

@@ -28,6 +28,8 @@ def propagate(
     add: Tensor | None = None,
 ) -> Tensor:
     """`spmm(adjacency, x, reduce, own=own) @ weight.T + add`."""
+    if isinstance(x, Tensor) and not x.is_floating_point():
+        x = x.to(weight.dtype)
     if reduce == "max":
         x = x.to_dense() if is_sparse(x) else x
     elif is_sparse(x) or _weights_first(adjacency, x, weight):
@@ -38,12 +40,15 @@ def propagate(
         return linear(spmm(adjacency, x, reduce, own=own), weight, add)
     before = kept.get((adjacency, reduce))
     if before is None or not _same(before[0], own):
-        before = kept[adjacency, reduce] = own, spmm(adjacency, x, reduce, own=own)
+        before = kept[adjacency, reduce] = (
+            None if own is None else own.clone(),
+            spmm(adjacency, x, reduce, own=own),
+        )
     return linear(before[1], weight, add)
 
 
 def _same(left: Tensor | None, right: Tensor | None) -> bool:
-    return left is right or (left is not None and right is not None and torch.equal(left, right))
+    return left is right if left is None or right is None else torch.equal(left, right)
 
 
 def _weights_first(adjacency: Adjacency, x: Features, weight: Tensor) -> bool:

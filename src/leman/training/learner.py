@@ -10,6 +10,7 @@ import torch
 from leman import registry
 from leman._jit import only_kernels_threaded
 from leman.encoding import FeatureEncoding
+from leman.errors import DataError
 from leman.graph import Graph, GraphSet, ranges
 from leman.metrics import Metric
 from leman.models import Layout
@@ -95,7 +96,10 @@ class Learner:
         """What the objective makes of the outputs for the distinct `rows`, or for all."""
         if rows is None:
             rows = np.arange(len(data) if isinstance(data, GraphSet) else data.num_nodes)
-        return self.objective.predict(infer(self.network, self._batcher(data).batches(rows)))
+        outputs = infer(self.network, self._batcher(data).batches(rows))
+        if not (finite := outputs.isfinite().all(1).numpy()).all():
+            raise DataError("the model's output overflows on these inputs", row=int(rows[finite.argmin()]))
+        return self.objective.predict(outputs)
 
     def _batcher(self, data: Graph | GraphSet) -> Batcher:
         graph, offsets = (data.graph, data.offsets) if isinstance(data, GraphSet) else (data, None)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from leman import metrics
-from leman.encoding import ClassEncoding, ValueEncoding, numeric_targets
+from leman.encoding import ClassEncoding, ValueEncoding
 
 
 class Classification:
@@ -55,7 +55,7 @@ class Regression:
         self.outputs = len(encoding.mean)
 
     def truth(self, targets: np.ndarray) -> np.ndarray:
-        return numeric_targets(targets).reshape(len(targets), self.outputs)
+        return self.encoding.table(targets)
 
     def goal(self, targets: np.ndarray) -> Tensor:
         return torch.from_numpy(self.encoding.transform(targets))

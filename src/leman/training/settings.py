@@ -23,7 +23,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
         "learning_rate": 0.01, "weight_decay": 2e-4, "average": 0,
     },
     "graph": _SHARED | {
-        "layers": 4, "dropout": 0.5, "pooling": "sum", "head": "mlp", "epochs": 200, "patience": 30,
+        "layers": 5, "dropout": 0.5, "pooling": "sum", "head": "mlp", "epochs": 200, "patience": 40,
         "batch_size": 64, "learning_rate": 0.003, "weight_decay": 1e-4, "average": 3,
     },
 }  # fmt: skip

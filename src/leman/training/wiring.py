@@ -6,11 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from leman.errors import LemanError
+from leman.errors import DataError
 from leman.graph import Graph
 from leman.ops import Adjacency
 
 logger = logging.getLogger(__name__)
+
+# Sums of larger weights could overflow float32.
+_WIDEST_RATIO = 1e24
 
 
 class Wiring(NamedTuple):
@@ -46,15 +49,16 @@ class Wiring(NamedTuple):
         if self.weight_unit is None or not len(graph.indices):
             return graph
         if graph.weights is None:
-            raise LemanError(
-                "the model was trained with edge weights, but this graph has none: see --weight-column"
+            raise DataError(
+                "the model was trained with edge weights, but there are none (--weight-column)", "edges"
             )
-        if (negative := graph.weights < 0).any():
-            entry = negative.argmax()
+        if (unfit := (graph.weights < 0) | (graph.weights / _WIDEST_RATIO > self.weight_unit)).any():
+            entry = unfit.argmax()
             source, destination = graph.node_ids[[graph.indices[entry], graph.destinations[entry]]].tolist()
-            raise LemanError(
+            raise DataError(
                 f"the edge from {source!r} to {destination!r} has the weight {graph.weights[entry]:g}, "
-                "which this model cannot normalise: leave the weights out with --ignore, or use --model sage"
+                f"but this model takes 0 to {_WIDEST_RATIO:g} times the median. Other models ignore weights",
+                "edges",
             )
         return graph
 

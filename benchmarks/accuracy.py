@@ -1,0 +1,39 @@
+"""Test accuracy, with every choice made on validation data."""
+
+from pathlib import Path
+from typing import Any
+
+from benchmarks import graphs
+from benchmarks.harness import Worker, figure, table
+
+MODELS = "gcn", "sage", "gin", "mlp"
+# The data, the model, the preset, and the number of seeds.
+JOBS = [
+    ("cora", "gcn", "paper", 10),
+    *(("cora", model, "default", 10) for model in MODELS),
+    *(("facebook", model, "default", 3) for model in MODELS),
+    ("nci1", "gin", "default", 1),
+    ("nci1", "mlp", "default", 1),
+]
+TITLES = {
+    "cora": "Cora, public split",
+    "facebook": "Facebook pages, 80/10/10",
+    "nci1": "NCI1, Errica's folds",
+}
+
+
+def score(data: Path, name: str, model: str, preset: str, runs: int) -> dict[str, Any]:
+    import leman
+
+    splits = data / "tu" / "NCI1" / "NCI1_splits.json" if name == "nci1" else None
+    return leman.evaluate(graphs.read(name, data), model, preset=preset, runs=runs, splits=splits).summary()
+
+
+def run(folder: Path, data: Path) -> str:
+    rows = []
+    with Worker("leman") as worker:
+        for name, model, preset, seeds in JOBS:
+            found = worker.call(score, data, name, model, preset, seeds)
+            runs, accuracy = len(found["runs"]), f"{100 * found['test']:.1f} ± {100 * found['test_std']:.1f}"
+            rows.append([TITLES[name], f"`{model}`", preset, runs, accuracy, figure(found["seconds"] / runs)])
+    return table(["Data", "Model", "Preset", "Runs", "Accuracy, %", "Seconds a run"], rows)
