@@ -29,11 +29,13 @@ class Batch(NamedTuple):
         x: The features of the first layer's sources.
         blocks: For each layer, the graph that it runs on, in each direction.
         pool: For graph tasks, the matrix of graphs × their nodes.
+        rows: For node tasks, the outputs to keep, if not all.
     """
 
     x: ops.Features
     blocks: Sequence[tuple[ops.Adjacency, ...]]
     pool: ops.Adjacency | None = None
+    rows: Tensor | None = None
 
 
 class Network(Module):
@@ -98,7 +100,7 @@ class Network(Module):
             if depth:
                 x = ops.relu_dropout(x, self.settings["dropout"], self.training)
             x = self._step(layer, x, batch, depth)
-        return x
+        return x if batch.rows is None else x.index_select(0, batch.rows)
 
     def _for_graphs(self, batch: Batch, pool: ops.Adjacency) -> Tensor:
         x, reduce = batch.x.to_dense(), self.settings["pooling"]

@@ -16,7 +16,7 @@ from leman.ops.cpu import dense
 Features: TypeAlias = Tensor | Adjacency
 
 # Below this many multiply-adds, a call from Python costs more than the kernel saves.
-_SMALL = 2_000_000
+_SMALL = 3_000_000
 # Weights of more elements than this do not stay in a core's cache.
 _LARGE = 200_000
 

@@ -33,20 +33,26 @@ class Batcher:
         offsets: np.ndarray | None = None,
     ) -> None:
         dense = isinstance(features, np.ndarray)
-        self.x: ops.Features = torch.from_numpy(features) if dense else ops.Adjacency.from_scipy(features)
+        self.x: ops.Features = (
+            ops.constant(torch.from_numpy(features)) if dense else ops.Adjacency.from_scipy(features)
+        )
         self.directions, self.hops, self.offsets = tuple(directions), hops, offsets
 
     def batch(self, rows: np.ndarray) -> Batch:
         """The input that yields an output for each of the distinct `rows`, in their order."""
-        if self.offsets is None:
-            if np.array_equal(rows, np.arange(self.x.shape[0])):
-                return Batch(self.x, [self.directions] * self.hops)
-            nodes = torch.tensor(rows, dtype=torch.int64)
-            blocks: list[tuple[ops.Adjacency, ...]] = []
-            if self.hops:
-                nodes, blocks = ops.receptive_field(self.directions, nodes, self.hops)
-            return Batch(self._features(nodes), blocks)
-        starts, stops = self.offsets[rows], self.offsets[rows + 1]
+        return self._of_nodes(rows) if self.offsets is None else self._of_graphs(rows, self.offsets)
+
+    def _of_nodes(self, rows: np.ndarray) -> Batch:
+        nodes = torch.tensor(rows, dtype=torch.int64)
+        if not self.hops:
+            return Batch(self._features(nodes), [])
+        if 2 * len(rows) >= self.x.shape[0]:  # nearly every node would be needed, so a copy does not pay
+            return Batch(self.x, [self.directions] * self.hops, rows=nodes)
+        nodes, blocks = ops.receptive_field(self.directions, nodes, self.hops)
+        return Batch(self._features(nodes), blocks)
+
+    def _of_graphs(self, rows: np.ndarray, offsets: np.ndarray) -> Batch:
+        starts, stops = offsets[rows], offsets[rows + 1]
         nodes, bounds = (
             torch.from_numpy(ranges(starts, stops)),
             (torch.from_numpy(starts), torch.from_numpy(stops)),

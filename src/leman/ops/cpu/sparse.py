@@ -22,7 +22,7 @@ from leman.ops.cpu._simd import (
 )
 
 # How many entries ahead a row of features is asked for, once the features outgrow a core's own cache.
-_AHEAD = 16
+_AHEAD = 24
 _CACHED_BYTES = 1 << 20
 
 
