@@ -25,7 +25,7 @@ def with_leman(arrays: dict[str, np.ndarray]) -> Callable[[], float]:
     graphs = leman.GraphSet(graph, arrays["offsets"], targets=arrays["y"])
     estimator = leman.GraphClassifier(
         "gin", layers=LAYERS, hidden=HIDDEN, batch_size=BATCH, epochs=EPOCHS, learning_rate=RATE, dropout=0.2,
-        validation_fraction=0,
+        weight_decay=0, average=0, validation_fraction=0,
     )  # fmt: skip
     return lambda: estimator.fit(graphs).history_[-1].loss
 

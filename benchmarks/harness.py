@@ -33,7 +33,9 @@ def _load(
     return _jobs[name](), time.perf_counter() - start
 
 
-def _time(name: str, budget: float) -> list[float]:
+def _time(name: str, budget: float, warm_again: bool) -> list[float]:
+    if warm_again:  # the others' turns have emptied the caches
+        _jobs[name]()
     times: list[float] = []
     while sum(times) < budget:
         start = time.perf_counter()
@@ -90,7 +92,7 @@ def race(
             for mode, found in modes.items():
                 if worker.library not in PEERS or not found or medians[mode] < 2 * min(medians.values()):
                     time.sleep(0.02)  # until the last process's threads have stopped spinning
-                    found += worker.call(_time, mode, 0.1)
+                    found += worker.call(_time, mode, 0.1, medians.get(mode, 1) < 0.6)
     for worker in times:
         worker.call(_clear)
     return {

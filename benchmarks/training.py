@@ -42,7 +42,7 @@ def run(folder: Path, data: Path) -> str:
         with ExitStack() as stack:
             workers = {library: stack.enter_context(Worker(library)) for library in modes(title)}
             entrants = [(workers[library], mode) for library, names in modes(title).items() for mode in names]
-            times = race(entrants, build, (folder, title), agree, rounds=3)
+            times = race(entrants, build, (folder, title), agree, rounds=7 if JOBS[title][0] == "nci1" else 3)
         ours, peers = times["leman"]["estimator"], [fastest(times[library]) for library in PEERS]
         rows.append([title, figure(ours), *(f"{figure(seconds)} {mode}" for mode, seconds in peers)])
         rows[-1] += [f"{seconds / ours:.1f}" for _, seconds in peers]

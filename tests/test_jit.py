@@ -107,7 +107,7 @@ def test_a_second_process_finds_the_compiled_kernels(run):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="GNU OpenMP")
-@pytest.mark.parametrize(("variables", "spins"), [({}, "4000"), ({"OMP_WAIT_POLICY": "passive"}, "0")])
+@pytest.mark.parametrize(("variables", "spins"), [({}, "8000"), ({"OMP_WAIT_POLICY": "passive"}, "0")])
 def test_idle_threads_spin_briefly_unless_the_user_chooses(variables, spins):
     environment = {k: v for k, v in os.environ.items() if "OMP_" not in k} | variables
     command = [sys.executable, "-c", "import leman.nn"]
@@ -124,7 +124,7 @@ def test_kernels_give_way_while_other_programs_take_the_cores(run):
         _jit.time = types.SimpleNamespace(monotonic=lambda: now)
         _jit._preemptions = lambda: preemptions
         _jit._pool = _jit._Pool()
-        for seconds, rate in [(0.15, 5), (0.15, 500), (0.1, 0), (0.15, 500), (0.15, 500), (0.3, 0), (0.2, 0)]:
+        for seconds, rate in [(0.3, 5), (0.3, 500), (0.3, 0), (0.3, 500), (0.3, 500), (0.7, 0), (0.4, 0)]:
             now, preemptions = now + seconds, preemptions + seconds * rate
             print(parts())
     """

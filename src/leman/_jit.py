@@ -18,14 +18,14 @@ from leman.errors import LemanError
 WORK_PER_THREAD = 100_000
 # Watch for this many seconds at a time. Above so many preemptions per second and thread, use one thread
 # for a rest, which doubles while the crowding lasts.
-_WATCH, _CROWDED = 0.1, 50
-_SHORTEST_REST, _LONGEST_REST = 0.2, 3.2
+_WATCH, _CROWDED = 0.25, 50
+_SHORTEST_REST, _LONGEST_REST = 0.5, 8.0
 
 # GNU OpenMP, which torch and Numba share, reads this once, when it is loaded. By default an idle thread
 # spins for milliseconds, and two processes on the same cores then spend their time slices waiting for each
 # other. This count bridges the gap between two kernels and no more.
 if "OMP_WAIT_POLICY" not in os.environ:
-    os.environ.setdefault("GOMP_SPINCOUNT", "4000")
+    os.environ.setdefault("GOMP_SPINCOUNT", "8000")
 
 
 def compiled(function: Callable[..., Any], parallel: bool = False) -> Any:
