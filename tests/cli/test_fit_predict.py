@@ -99,6 +99,11 @@ def test_the_summary_of_a_regression(run):
     assert float(rows["test"].split(" ± ")[0]) < float(rows["baseline"].removesuffix(" (mean)"))
 
 
+def test_a_note_is_said_once_for_all_runs(run):
+    err = run(*FIT, "--weight-column", "calls", "--model", "mlp", "--runs", "3")[2]
+    assert err.count("note: mlp ignores the edge weights") == 1
+
+
 def test_a_set_of_graphs_on_given_folds(run):
     graphs = motifs(150)
     Path("T").mkdir()

@@ -38,10 +38,19 @@ def notes_on_stderr() -> Iterator[None]:
 
 
 class _NoteHandler(logging.Handler):
+    """Says each thing once, though every run of a command may log it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
+        if (message := record.getMessage()) in self._said:
+            return
+        self._said.add(message)
         kind = "warning" if record.levelno >= logging.WARNING else "note"
         # Looked up each time: a progress bar swaps sys.stderr while it is shown.
-        print(f"{kind}: {record.getMessage()}", file=sys.stderr)
+        print(f"{kind}: {message}", file=sys.stderr)
 
 
 def _plain(value: Any) -> Any:
