@@ -17,7 +17,7 @@ from leman.graph.arrays import check_range, integers
 from leman.graph.convert import as_graph_or_set
 from leman.wl import isomorphism_classes
 
-__all__ = ["Split", "from_column", "from_file", "random"]
+__all__ = ["Split", "from_column", "from_file", "labelled_rows", "random"]
 
 _QUANTILE_BINS = 10
 _FILE_KEYS = {"train": "train", "test": "test"} | dict.fromkeys(["validation", "valid", "val"], "validation")
@@ -58,10 +58,7 @@ def random(
         raise LemanError(f"fractions must be three shares that add up to 1, not {tuple(fractions)}")
     data = as_graph_or_set(data)
     table = _target_table(data, targets)
-    eligible = _labelled(table)
-    if rows is not None:
-        eligible &= _mask(rows, len(table))
-    positions = np.flatnonzero(eligible)
+    positions = labelled_rows(table, rows)
     table = table[positions]
 
     if isinstance(data, GraphSet):
@@ -91,8 +88,11 @@ def _target_table(data: Graph | GraphSet, targets: Any = None) -> np.ndarray:
     return table[:, None] if table.ndim == 1 else table
 
 
-def _labelled(table: np.ndarray) -> np.ndarray:
-    return np.logical_or.reduce(~is_missing(table), axis=1)
+def labelled_rows(targets: np.ndarray, rows: Any = None) -> np.ndarray:
+    """The rows that have a target, in order: of all, or of `rows` (positions or a mask)."""
+    known = ~is_missing(targets)
+    labelled = known if known.ndim == 1 else np.logical_or.reduce(known, axis=1)
+    return np.flatnonzero(labelled if rows is None else labelled & _mask(rows, len(targets)))
 
 
 def _mask(rows: Any, size: int) -> np.ndarray:
@@ -156,8 +156,8 @@ def from_column(data: Graph | GraphSet) -> Split:
     data = as_graph_or_set(data)
     if data.split is None:
         raise LemanError("the data has no split of its own")
-    labelled = _labelled(_target_table(data))
-    split = Split(*(np.flatnonzero(labelled & (data.split == part)) for part in (TRAIN, VALIDATION, TEST)))
+    labelled = labelled_rows(_target_table(data))
+    split = Split(*(labelled[data.split[labelled] == part] for part in (TRAIN, VALIDATION, TEST)))
     if not len(split.train):
         raise LemanError("the split marks no labelled row for training")
     return split

@@ -18,9 +18,9 @@ from leman._jit import thread_limit
 from leman.encoding import numeric_targets
 from leman.errors import LemanError
 from leman.estimators import model_file
-from leman.estimators.holdout import checked_split, labelled_rows, with_targets, without_target_columns
+from leman.estimators.holdout import checked_split, with_targets, without_target_columns
 from leman.graph import Categories, Graph, GraphSet, as_graph, as_graph_set
-from leman.splits import Split
+from leman.splits import Split, labelled_rows
 
 if TYPE_CHECKING:
     from leman.training.learner import Learner

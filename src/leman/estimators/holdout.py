@@ -8,9 +8,8 @@ import numpy as np
 from leman import splits
 from leman.encoding import labels
 from leman.errors import LemanError
-from leman.graph import Categories, Graph, GraphSet, is_missing
-from leman.graph.arrays import check_range, integers
-from leman.splits import Split
+from leman.graph import Categories, Graph, GraphSet
+from leman.splits import Split, labelled_rows
 
 logger = logging.getLogger(__name__)
 
@@ -56,18 +55,6 @@ def without_target_columns(graph: Graph, rows: np.ndarray) -> Graph:
     return graph.replace(
         node_columns={name: c for name, c in graph.node_columns.items() if name not in copies}
     )
-
-
-def labelled_rows(targets: np.ndarray, rows: Any = None) -> np.ndarray:
-    """Those of `rows`, positions or a mask, that have a target."""
-    labelled: Any = ~is_missing(targets).reshape(len(targets), targets[:1].size).all(axis=1)
-    if rows is None:
-        return np.flatnonzero(labelled)
-    rows = np.asarray(rows)
-    if rows.dtype == bool and rows.shape == labelled.shape:
-        return np.flatnonzero(labelled & rows)
-    check_range("rows", rows := integers("rows", rows), len(targets))
-    return np.unique(rows[labelled[rows]]).astype(np.int64)
 
 
 def checked_split(

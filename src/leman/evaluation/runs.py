@@ -14,10 +14,10 @@ from leman import metrics
 from leman.encoding import looks_continuous
 from leman.errors import LemanError
 from leman.estimators import Estimator, estimator_for
-from leman.estimators.holdout import labelled_rows, with_targets
+from leman.estimators.holdout import with_targets
 from leman.graph import Graph, GraphSet
 from leman.graph.convert import as_graph_or_set
-from leman.splits import Split, from_column, from_file, random
+from leman.splits import Split, from_column, from_file, labelled_rows, random
 
 logger = logging.getLogger(__name__)
 
