@@ -1,6 +1,7 @@
 """scikit-learn style fronts for the models, and their file. Only a network loads torch."""
 
 from leman.estimators.base import Estimator
+from leman.estimators.loading import load
 from leman.estimators.supervised import (
     Classifier,
     GraphClassifier,
@@ -8,7 +9,6 @@ from leman.estimators.supervised import (
     NodeClassifier,
     NodeRegressor,
     estimator_for,
-    load,
 )
 
 __all__ = [

@@ -1,20 +1,16 @@
-"""What the four estimators share: parameters, fitting, scoring and saving."""
+"""What the four estimators with targets share: fitting, scoring and their part of the file."""
 
 import logging
-import math
-from numbers import Integral
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from leman import metrics, registry
 from leman._jit import thread_limit
 from leman.encoding import ClassEncoding, ValueEncoding, numeric_targets
 from leman.errors import LemanError
-from leman.estimators import model_file
+from leman.estimators.configurable import Configurable
 from leman.estimators.holdout import checked_split, with_targets, without_target_columns
 from leman.graph import Categories, Graph, GraphSet, as_graph, as_graph_set
 from leman.learning import Examples, Learner, Problem
@@ -23,7 +19,7 @@ from leman.splits import Split, labelled_rows
 logger = logging.getLogger(__name__)
 
 
-class Estimator(BaseEstimator):
+class Estimator(Configurable):
     """A model for the nodes of a graph, or for whole graphs.
 
     Args:
@@ -54,7 +50,6 @@ class Estimator(BaseEstimator):
     learner_: Learner
     split_: Split
     target_names_: tuple[str, ...]
-    notes_: list[str]
     ignored_: list[str]
     _one_target: bool
 
@@ -79,23 +74,6 @@ class Estimator(BaseEstimator):
         self.seed, self.threads, self.verbose = seed, threads, verbose
         self.set_params(**settings)
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return super().get_params(deep) | self._settings
-
-    def set_params(self, **params: Any) -> Self:
-        """Settings differ from model to model, so `fit` is the one to refuse an unknown name."""
-        for name, value in params.items():
-            if hasattr(type(self), name) or "_" in (name[:1], name[-1:]):
-                raise LemanError(f"{type(self).__name__} has no setting {name!r}")
-            setattr(self, name, value)
-        return self
-
-    @property
-    def _settings(self) -> dict[str, Any]:
-        """The public attributes that are neither named parameters nor results."""
-        named = {*self._get_param_names(), *Estimator._get_param_names()}
-        return {k: v for k, v in vars(self).items() if k not in named and "_" not in (k[:1], k[-1:])}
-
     def fit(self, data: Any, y: Any = None, *, split: Split | None = None) -> Self:
         """Train on the labelled nodes of a graph, or on the labelled graphs of a set.
 
@@ -103,8 +81,7 @@ class Estimator(BaseEstimator):
             y: One target or row of targets per node or graph; a gap is None or NaN. Or else `data.targets`.
             split: Which rows to train and to stop on; by default `data.split`. No other row's target is read.
         """
-        if not isinstance(self.seed, Integral) or not 0 <= self.seed < 2**63:
-            raise LemanError(f"seed must be a whole number from 0 to 2**63, not {self.seed!r}")
+        seed = self._checked_seed()
         name = registry.DEFAULTS[self.task] if self.model is None else self.model
         kind: type[Learner] = registry.find(name, self.task).learner()
         settings = kind.resolve(name, self.task, self.preset, self._settings)
@@ -112,22 +89,20 @@ class Estimator(BaseEstimator):
         metric = self._metric(targets)
         if not self.classifies:
             numeric_targets(targets)  # here, an error still has the row's own number
-        split = checked_split(data, split, self.validation_fraction, self.seed, not self.classifies)
+        split = checked_split(data, split, self.validation_fraction, seed, not self.classifies)
         training, validation = (Examples(rows, targets[rows]) for rows in split[:2])
         if y is not None and isinstance(data, Graph):
             data = without_target_columns(data, split.train)
         if self.classifies:
             _warn_of_odd_classes(training.targets)
         held_out, encoding = np.concatenate(split[1:]), self._encoding.fit(training.targets)
-        problem = Problem(
-            data, training, validation, held_out, encoding, metric, int(self.seed), self.verbose
-        )
+        problem = Problem(data, training, validation, held_out, encoding, metric, seed, self.verbose)
         with thread_limit(self.threads):
             self.learner_, outcome = kind.fit(name, settings, problem)
         self.history_, self.notes_, self.ignored_ = outcome.history, outcome.notes, outcome.ignored
         self.split_, self.target_names_, self._one_target = split, data.target_names, targets.ndim == 1
-        self.read_options_: dict[str, Any] = {}
-        self.scores_: dict[str, Any] = {"metric": metric.name, **outcome.scores}
+        self.read_options_ = {}
+        self.scores_ = {"metric": metric.name, **outcome.scores}
         return self
 
     @property
@@ -183,40 +158,23 @@ class Estimator(BaseEstimator):
         with thread_limit(self.threads):
             return attention_table(self.learner_, self._convert(data))
 
-    def save(self, path: str | Path) -> None:
-        """Write a `.leman` file, which `leman.load` opens."""
-        check_is_fitted(self)
+    def _to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         learner = self.learner_
         description, arrays = learner.to_stored()
         header = {
-            "estimator": next(
-                kind for kind in type(self).__mro__ if kind.__module__.startswith("leman.")
-            ).__name__,
-            "parameters": {name: _json(value) for name, value in self.get_params().items()},
             "target_names": self.target_names_,
             "one_target": self._one_target,
-            "read_options": self.read_options_,
-            "scores": {name: _json(value) for name, value in self.scores_.items()},
-            "notes": self.notes_,
             "model": learner.model,
             "task": learner.task,
             "settings": self.settings_,  # every one, so that defaults may change
             "targets": learner.targets.to_dict(),
         }
-        model_file.write(path, header | description, arrays)
+        return header | description, arrays
 
-    @classmethod
-    def _from_file(cls, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        # Threads and the progress bar belong to the place where a model runs.
-        estimator = cls(**header["parameters"] | {"threads": None, "verbose": False})
-        kind: type[Learner] = registry.find(header["model"], cls.task).learner()
-        estimator.learner_ = kind.from_stored(header, arrays, cls._encoding.from_dict(header["targets"]))
-        estimator.target_names_, estimator._one_target = tuple(header["target_names"]), header["one_target"]
-        estimator.read_options_, estimator.notes_ = header["read_options"], header["notes"]
-        estimator.scores_ = {
-            name: math.nan if value is None else value for name, value in header["scores"].items()
-        }
-        return estimator
+    def _restore(self, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+        kind: type[Learner] = registry.find(header["model"], self.task).learner()
+        self.learner_ = kind.from_stored(header, arrays, self._encoding.from_dict(header["targets"]))
+        self.target_names_, self._one_target = tuple(header["target_names"]), header["one_target"]
 
     def _convert(self, data: Any) -> Graph | GraphSet:
         return as_graph(data) if self.task == "node" else as_graph_set(data)
@@ -241,12 +199,8 @@ class Estimator(BaseEstimator):
             raise LemanError(f"{metric.name} scores {kind}, so it does not suit a {type(self).__name__}")
         return metric
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "learner_")
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array = False
         tags.target_tags.multi_output = True
         return tags
 
@@ -257,8 +211,3 @@ def _warn_of_odd_classes(targets: np.ndarray) -> None:
         logger.warning("all training rows have the same class, so there is nothing to learn")
     elif 2 * max(classes) > len(targets) > 20:
         logger.warning("most training rows have a class of their own; if they are quantities, use regression")
-
-
-def _json(value: Any) -> Any:
-    value = value.item() if isinstance(value, np.generic) else value
-    return None if isinstance(value, float) and not math.isfinite(value) else value
