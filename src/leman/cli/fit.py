@@ -2,8 +2,6 @@
 
 import math
 from collections import Counter, defaultdict
-from contextlib import suppress
-from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -12,13 +10,12 @@ from typer import Option
 from leman import registry
 from leman.cli.options import DataOptions, JsonFlag, Threads, reads_data
 from leman.cli.output import print_json, print_rows
+from leman.cli.trained import Settings, parse_settings, remembered
 from leman.errors import LemanError
 
 if TYPE_CHECKING:
     from leman.evaluation import Evaluation, Run
 
-# Options without which `predict` would read the same files as another graph.
-_REMEMBERED = ("source_column", "destination_column", "weight_column", "id_column", "header")
 _MODELS = ", ".join(registry.MODELS) + ". By default {node}, or {graph} for graphs.".format(
     **registry.DEFAULTS
 )
@@ -43,10 +40,7 @@ def fit(
     ] = None,
     runs: Annotated[int, Option(min=1, help="Repeat with this many seeds.")] = 1,
     epochs: Annotated[int | None, Option(min=1, help="Train a network for at most this many.")] = None,
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="A setting, as in hidden=128. Repeatable."),
-    ] = None,
+    settings: Settings = None,
     metric: Annotated[
         str | None, Option(metavar="NAME", help="accuracy, roc_auc, f1, rmse, mae or r2.")
     ] = None,
@@ -63,9 +57,7 @@ def fit(
 
     if sum(given is not None for given in (split, splits, data.split_column)) > 1:
         raise LemanError("give only one of --split, --splits and --split-column")
-    chosen = dict(map(_setting, settings or []))
-    if epochs and chosen.setdefault("epochs", epochs) != epochs:
-        raise LemanError("epochs is given twice, by --epochs and by --set")
+    chosen = _chosen_settings(settings, epochs)
     if output:
         check_writable(output, inputs=data.paths + ([splits] if splits else []))
     read = data.read()
@@ -86,8 +78,7 @@ def fit(
             preset=preset, threads=threads, verbose=True, **chosen,
         )  # fmt: skip
     if output:
-        given = {name: getattr(data, name) for name in _REMEMBERED}
-        result.estimator.read_options_ = {name: value for name, value in given.items() if value is not None}
+        result.estimator.read_options_ = remembered(data)
         result.estimator.save(output)
     if json:
         print_json(result.summary())
@@ -95,21 +86,12 @@ def fit(
         print_rows(_rows(result, output))
 
 
-def _setting(text: str) -> tuple[str, Any]:
-    name, equals, value = (part.strip() for part in text.partition("="))
-    name = name.replace("-", "_")
-    if not equals or not name:
-        raise LemanError(f"--set takes NAME=VALUE, not {text!r}")
+def _chosen_settings(texts: list[str] | None, epochs: int | None) -> dict[str, Any]:
+    if not texts:  # the estimators take a second to import, and a mistake in DATA should not wait for that
+        return parse_settings(None, "fit", epochs=epochs)
     from leman import estimators, evaluation
 
-    if any(
-        name in signature(taker).parameters for taker in (estimators.Estimator.__init__, evaluation.evaluate)
-    ):
-        raise LemanError(f"{name} is not a setting of the model: see leman fit --help")
-    for parse in (int, float):
-        with suppress(ValueError):
-            return name, parse(value)
-    return name, {"true": True, "false": False, "none": None}.get(value.lower(), value)
+    return parse_settings(texts, "fit", estimators.Estimator.__init__, evaluation.evaluate, epochs=epochs)
 
 
 def _rows(result: "Evaluation", output: Path | None) -> list[tuple[str, str]]:

@@ -1,6 +1,5 @@
 """`leman predict`."""
 
-import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -8,9 +7,8 @@ from typer import Argument, Option
 
 from leman.cli.options import DataOptions, JsonFlag, Threads, reads_data
 from leman.cli.output import print_json, print_rows
+from leman.cli.trained import read_as_in_training
 from leman.errors import LemanError
-
-logger = logging.getLogger(__name__)
 
 
 @reads_data
@@ -43,29 +41,10 @@ def predict(
     from leman.graph import GraphSet
 
     estimator = load(model).set_params(threads=threads)
-    needs = estimator.learner_.needs
-    inherited = {
-        name: value for name, value in estimator.read_options_.items() if getattr(data, name) is None
-    }
-    if ".parquet" in data.path.suffixes:
-        inherited.pop("header", None)
-    if inherited:
-        flags = {True: "--header", False: "--no-header"}
-        options = (
-            flags.get(value, f"--{name.replace('_', '-')} {value}") for name, value in inherited.items()
-        )
-        logger.info(f"reading with {' '.join(options)}, as in training")
-    if data.directed is None and needs.directed:
-        inherited["directed"] = True
-    if data.nodes:
-        inherited["columns"] = needs.node_columns
-        inherited["categorical"] = [*(data.categorical or ()), *needs.categorical_columns]
-    read = data.read(**inherited)
+    read = read_as_in_training(data, estimator.learner_.needs, estimator.read_options_)
     if isinstance(read, GraphSet) != (estimator.task == "graph"):
         holds = "a set of graphs" if isinstance(read, GraphSet) else "one graph"
         raise LemanError(f"{model} predicts for {estimator.task}s, but {data.path} holds {holds}")
-    if not needs.weights and getattr(read, "weights", None) is not None:
-        logger.info("the model ignores the edge weights")
     with data.blamed(read):
         table = estimator.predict_table(read)
         weights = estimator.attention_table(read) if attention else None
