@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from leman import _jit  # its thread policy must be in place before torch is loaded
 
 if TYPE_CHECKING:
-    from leman import datasets, metrics, models, nn, ops, splits, structure, wl
+    from leman import datasets, metrics, models, nn, ops, splits, structure, walks, wl
     from leman.errors import LemanError
     from leman.estimators import GraphClassifier, GraphRegressor, NodeClassifier, NodeRegressor, load
     from leman.evaluation import audit, evaluate
@@ -35,7 +35,7 @@ _HOMES = {
     "read": "io",
     "register_model": "models",
 }
-_SUBMODULES = ("datasets", "metrics", "models", "nn", "ops", "splits", "structure", "wl")
+_SUBMODULES = ("datasets", "metrics", "models", "nn", "ops", "splits", "structure", "walks", "wl")
 
 __all__ = sorted(_HOMES)
 

@@ -77,6 +77,38 @@ def triangles(graphs: int = 1000, seed: int = 0) -> GraphSet:
     return _with_triangle_counts(_shuffled_set(edges, sizes, rng))
 
 
+def triads(nodes: int = 1800, seed: int = 0) -> Graph:
+    """A random 3-regular graph without features. The task is to tell whether a node lies in a triangle.
+
+    Half of the nodes do (class 1). All edges but the triangles' own are drawn without regard to class.
+
+    >>> int(triads(60).targets.sum())
+    30
+    """
+    if nodes < 12 or nodes % 6:
+        raise LemanError(
+            f"nodes must be 12 or a larger multiple of 6, so that half make triangles, not {nodes}"
+        )
+    rng = np.random.default_rng(seed)
+    corners, others = np.split(rng.permutation(nodes), 2)
+    sides = np.stack([corners, np.roll(corners.reshape(-1, 3), 1, axis=1).ravel()], 1)
+    links = rng.permutation(np.append(corners, np.repeat(others, 3))).reshape(-1, 2)
+    while (faulty := _short_cycles(np.concatenate([links, sides]))[: len(links)]).any():
+        # Faulty links alone may have no sound way to pair their ends.
+        faulty[rng.integers(len(links), size=2)] = True
+        links[faulty] = rng.permutation(links[faulty].ravel()).reshape(-1, 2)
+    graph = Graph.from_edges(np.concatenate([links, sides]), num_nodes=nodes)
+    return graph.replace(targets=np.isin(np.arange(nodes), corners).astype(int), target_names=("triangle",))
+
+
+def _short_cycles(edges: np.ndarray) -> np.ndarray:
+    """Which edges of a 3-regular multigraph are loops, are repeated or lie in a triangle."""
+    neighbours = edges[:, ::-1].ravel()[np.argsort(edges.ravel(), kind="stable")].reshape(-1, 3)
+    left, right = neighbours[edges[:, 0]], neighbours[edges[:, 1]]
+    repeated = (left == edges[:, 1:]).sum(axis=1) > 1
+    return repeated | (left[:, :, None] == right[:, None]).any(axis=(1, 2))
+
+
 def _with_triangle_counts(graphs: GraphSet) -> GraphSet:
     from leman.structure import overlaps  # it loads Numba
 
