@@ -12,6 +12,7 @@ from leman.ops.blocks import receptive_field, take_blocks
 from leman.ops.coerce import as_adjacency, as_segments
 from leman.ops.dropout import dropout, relu_dropout
 from leman.ops.edges import edge_softmax, sddmm
+from leman.ops.gated import gated_spmm
 from leman.ops.linear import Features, is_sparse, linear
 from leman.ops.loops import with_self_loops
 from leman.ops.messages import at_destinations, at_sources, collect
@@ -36,6 +37,7 @@ __all__ = [
     "dropout",
     "edge_softmax",
     "edge_types",
+    "gated_spmm",
     "is_sparse",
     "linear",
     "normalize",

@@ -59,7 +59,7 @@ def spmm_sum(
 ) -> ndarray:
     out = empty((len(indptr) - 1, x.shape[1]), x)
     if out.size:
-        _sum(*_job(x, indptr, indices), flat(values, x), flat(own, x), flat(add, x), out.ravel())
+        _sum(*row_job(x, indptr, indices), flat(values, x), flat(own, x), flat(add, x), out.ravel())
     return out
 
 
@@ -94,7 +94,7 @@ def spmm_max(
 ) -> tuple[ndarray, ndarray]:
     shape = len(indptr) - 1, x.shape[1]
     out, winners = empty(shape, x), empty(shape, indptr)
-    _max(*_job(x, indptr, indices), flat(values, x), out.ravel(), winners.ravel())
+    _max(*row_job(x, indptr, indices), flat(values, x), out.ravel(), winners.ravel())
     return out, winners
 
 
@@ -125,7 +125,7 @@ def spmm_winners(
     grad: ndarray, winners: ndarray, indptr: ndarray, indices: ndarray, order: ndarray, values: ndarray | None
 ) -> ndarray:
     out = empty((len(indptr) - 1, grad.shape[1]), grad)
-    _sum_winners(*_job(grad, indptr, indices), winners.ravel(), order, flat(values, grad), out.ravel())
+    _sum_winners(*row_job(grad, indptr, indices), winners.ravel(), order, flat(values, grad), out.ravel())
     return out
 
 
@@ -154,7 +154,7 @@ def entry_dots(
     left: ndarray, x: ndarray, indptr: ndarray, indices: ndarray, winners: ndarray | None
 ) -> ndarray:
     out = np.zeros(len(indices), x.dtype)
-    _dots(*_job(x, indptr, indices), left.ravel(), flat(winners, indptr), out)
+    _dots(*row_job(x, indptr, indices), left.ravel(), flat(winners, indptr), out)
     return out
 
 
@@ -162,7 +162,7 @@ def sddmm(left: ndarray, x: ndarray, indptr: ndarray, indices: ndarray) -> ndarr
     return entry_dots(left, x, indptr, indices, None)
 
 
-def _job(
+def row_job(
     x: ndarray, indptr: ndarray, indices: ndarray
 ) -> tuple[int, TileSize, int, ndarray, ndarray, ndarray]:
     """The work, and the arguments that each of these kernels starts with."""
