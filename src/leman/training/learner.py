@@ -40,7 +40,7 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 @contextmanager
-def _memory_errors() -> Iterator[None]:
+def memory_errors() -> Iterator[None]:
     try:
         yield
     except (MemoryError, RuntimeError) as error:
@@ -83,7 +83,7 @@ class NetworkLearner(Learner):
 
     @classmethod
     def fit(cls, model: str, settings: Mapping[str, Any], problem: Problem) -> tuple[Self, Outcome]:
-        with seeded(problem.seed), _memory_errors():
+        with seeded(problem.seed), memory_errors():
             learner = cls._untrained(model, settings, problem)
             ignored = learner._ignored(problem.data)
             if learner.edge_features:  # its notes say what it left out, and why
