@@ -19,7 +19,7 @@ def locate_ends(
     `described` is the number of rows in the features, columns or targets that come with the edges, if any do.
     """
     if destinations is None:
-        sources, destinations = _unzip(sources)
+        sources, destinations = unzip(sources)
     sources, destinations = _as_array(sources), _as_array(destinations)
     checks.length("destinations", len(destinations), len(sources), "source")
     if sources.dtype == object or destinations.dtype == object:
@@ -41,7 +41,7 @@ def locate_ends(
     return sources, destinations, int(num_nodes), ids
 
 
-def _unzip(pairs: Any) -> tuple[Any, Any]:
+def unzip(pairs: Any) -> tuple[Any, Any]:
     advice = "edges must be pairs, of shape (edges, 2); or pass sources and destinations as two arrays"
     if hasattr(pairs, "shape"):
         array = np.asarray(pairs)

@@ -1,4 +1,4 @@
-"""Who is held out: random splits, and those that the user gives."""
+"""Which nodes or graphs are held out: random splits, and those that the user gives."""
 
 import json
 import math
@@ -15,8 +15,6 @@ from leman.errors import LemanError
 from leman.graph import TEST, TRAIN, VALIDATION, Categories, Graph, GraphSet, as_targets, is_missing
 from leman.graph.arrays import check_range, integers
 from leman.graph.convert import as_graph_or_set
-
-__all__ = ["Split", "from_column", "from_file", "labelled_rows", "random"]
 
 _QUANTILE_BINS = 10
 _FILE_KEYS = {"train": "train", "test": "test"} | dict.fromkeys(["validation", "valid", "val"], "validation")
