@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from leman import LemanError, wl
-from leman.datasets import circular_skip_links, regular_graphs, triangles
+from leman.datasets import circular_skip_links, regular_graphs, triads, triangles
 
 
 @pytest.mark.parametrize("make", [regular_graphs, triangles])
@@ -30,3 +30,31 @@ def test_impossible_requests():
         circular_skip_links(nodes=10)
     with pytest.raises(LemanError, match="no graph of 5 nodes"):
         regular_graphs(nodes=5)
+
+
+@pytest.mark.parametrize(("nodes", "seed"), [(1800, 0), (60, 1), *((12, seed) for seed in range(10))])
+def test_triads_are_cubic_and_half_of_their_nodes_lie_in_a_triangle(nodes, seed):
+    graph = triads(nodes, seed)
+    peer = nx.Graph(graph.to_networkx())
+    assert (len(peer), graph.num_self_loops, len(graph.indices)) == (nodes, 0, 3 * nodes)
+    assert {degree for _, degree in peer.degree} == {3}
+    assert graph.targets.tolist() == [nx.triangles(peer, node) for node in range(nodes)]
+    assert graph.targets.sum() == nodes / 2
+    assert graph.features is None
+
+
+def test_neither_position_nor_community_tells_the_class_of_a_triad():
+    graph = triads()
+    assert nx.is_connected(graph.to_networkx())
+    assert abs(np.corrcoef(graph.targets, np.arange(1800))[0, 1]) < 0.1
+    # A corner's third edge is blind to class, and three in four free ends lie outside the triangles.
+    crossing = graph.targets[graph.indices] != graph.targets[graph.destinations]
+    assert crossing.sum() / 1800 == pytest.approx(0.75, abs=0.05)
+    assert np.array_equal(graph.indices, triads().indices)
+    assert not np.array_equal(graph.indices, triads(seed=1).indices)
+
+
+@pytest.mark.parametrize("nodes", [0, 6, 1000])
+def test_triads_need_a_multiple_of_six_nodes(nodes):
+    with pytest.raises(LemanError, match="multiple of 6"):
+        triads(nodes)

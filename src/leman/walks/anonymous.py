@@ -2,7 +2,7 @@
 
 from functools import cache
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy import int32, ndarray, uint64
@@ -13,6 +13,9 @@ from leman.errors import LemanError, LimitError
 from leman.limits import check_memory
 from leman.walks.arguments import whole
 from leman.walks.stepping import LANES
+
+# For each lane: its ranks, its number of distinct nodes so far, and room for one more number.
+Scratch: TypeAlias = tuple[ndarray, ndarray, ndarray]
 
 # Longer walks have more than 2**63 patterns.
 _LONGEST_NUMBERED = 26
@@ -97,7 +100,7 @@ def _as_rows(walks: Any) -> tuple[ndarray, tuple[int, ...]]:
     if array.dtype == uint64 and (array == 2**64 - 1).any():  # it would turn into padding
         array = np.unique(array, return_inverse=True)[1]
     rows = array.reshape(int(np.prod(shape[:-1])), shape[-1])
-    return np.require(rows, int32 if np.can_cast(rows.dtype, int32) else np.int64, "CAW"), shape
+    return np.require(rows, int32 if np.can_cast(rows.dtype, int32) else np.int64, ["C", "A", "W"]), shape
 
 
 @cache
@@ -123,51 +126,54 @@ def _list_patterns(ways: ndarray, table: ndarray) -> None:
             table[number, position], seen = rank, max(seen, rank)
 
 
-@step
-def _rank(trail: ndarray, position: uint64, lanes: int, ranks: ndarray, seen: ndarray) -> None:
-    """Rank one position of all the walks abreast. `seen` has their distinct nodes before it."""
-    for lane in range(uint64(lanes)):
-        ranks[position, lane] = seen[lane] + 1
-    for earlier in range(position):
-        for lane in range(uint64(lanes)):
-            same = int32(-int32(trail[earlier, lane] == trail[position, lane]))
-            ranks[position, lane] = (ranks[earlier, lane] & same) | (ranks[position, lane] & ~same)
+@compiled
+def new_scratch(length: int) -> Scratch:
+    return np.empty((length, LANES), int32), np.empty(LANES, int32), np.empty(LANES, int32)
 
 
 @step
-def number_abreast(
-    trail: ndarray, lanes: int, ways: ndarray, ranks: ndarray, seen: ndarray, found: ndarray
-) -> None:
-    """Number the walks that stand in the columns of `trail`, by counting the patterns before each."""
-    for lane in range(uint64(lanes)):
-        ranks[0, lane], seen[lane], found[lane] = 1, 1, -np.int64(trail[0, lane] == -1)
+def number_abreast(trail: ndarray, lanes: int, ways: ndarray, scratch: Scratch, found: ndarray) -> None:
+    """Number the walks in the columns of `trail` as if they were whole and never stayed on a node.
+
+    Before a pattern come those that first differ from it by a lower rank. A lower rank is never a new node,
+    so at one position each of them has the same number of endings. All but the last loop are vectorised.
+    """
+    ranks, seen, lower = scratch
+    count = uint64(lanes)
+    for lane in range(count):
+        ranks[0, lane], seen[lane], found[lane] = 1, 1, 0
     for position in range(uint64(1), uint64(len(ways))):
-        _rank(trail, position, lanes, ranks, seen)
-        for lane in range(uint64(lanes)):
-            rank, before = ranks[position, lane], ranks[position - uint64(1), lane]
-            number = found[lane] + (rank - 1 - (before < rank)) * ways[position, uint64(seen[lane])]
-            found[lane] = number | -np.int64(
-                (found[lane] < 0) | (rank == before) | (trail[position, lane] == -1)
-            )
-            seen[lane] = max(seen[lane], rank)
-
-
-@step
-def _load(walks: ndarray, walk: int, lanes: int, trail: ndarray) -> None:
-    for lane in range(uint64(lanes)):
-        for position in range(uint64(walks.shape[1])):
-            trail[position, lane] = walks[uint64(walk) + lane, position]
+        before = position - uint64(1)
+        for lane in range(count):
+            seen[lane] = max(seen[lane], ranks[before, lane])
+            lower[lane] = seen[lane] + 1
+        for earlier in range(before):
+            for lane in range(count):
+                rank, other = lower[lane], ranks[earlier, lane]
+                lower[lane] = min(rank, int32(other + 64 * (trail[earlier, lane] != trail[position, lane])))
+        for lane in range(count):
+            rank = ranks[position, lane] = lower[lane]
+            lower[lane] = rank - 1 - (ranks[before, lane] < rank)
+        for lane in range(count):
+            found[lane] += lower[lane] * ways[position, uint64(seen[lane])]
 
 
 @Kernel
 def _number(part: int, parts: int, walks: ndarray, ways: ndarray, found: ndarray) -> None:
-    trail, ranks = np.empty((len(ways), LANES), int32), np.empty((len(ways), LANES), int32)
-    seen = np.empty(LANES, int32)
+    trail, scratch = np.empty((len(ways), LANES), int32), new_scratch(len(ways))
+    faulty = np.empty(LANES, np.bool_)
     begin, end = share(len(walks), part, parts)
     for walk in range(begin, end, LANES):
         lanes = min(LANES, end - walk)
-        _load(walks, walk, lanes, trail)
-        number_abreast(trail, lanes, ways, ranks, seen, found[walk:])
+        for lane in range(uint64(lanes)):
+            before, fault = int32(-1), False
+            for position in range(uint64(len(ways))):
+                node = trail[position, lane] = walks[uint64(walk) + lane, position]
+                before, fault = node, fault | (node == before) | (node == -1)
+            faulty[lane] = fault
+        number_abreast(trail, lanes, ways, scratch, found[walk:])
+        for lane in range(uint64(lanes)):
+            found[uint64(walk) + lane] |= -np.int64(faulty[lane])
 
 
 @Kernel

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import scipy.sparse
@@ -15,10 +15,15 @@ from leman.errors import LemanError, LimitError
 from leman.graph import Graph, GraphSet
 from leman.graph.arrays import index_dtype, offsets_of
 from leman.limits import check_memory
-from leman.walks.anonymous import check_tables, endings, number_abreast
-from leman.walks.stepping import LANES, STEP_WORK, advance, checked_draw, set_out
+from leman.walks.anonymous import check_tables, endings, new_scratch, number_abreast
+from leman.walks.stepping import LANES, STEP_WORK, advance, checked_draw, new_dice, set_out
 from leman.walks.walker import Walker, as_walker
 
+# A count for each pattern, a bit for each count that is not 0, and a bit for each such word of bits.
+Tally: TypeAlias = tuple[ndarray, ndarray, ndarray]
+
+# Up to so many patterns for each walk, scanning all counts is faster than marking those that the walks touch.
+_SCANNED = 16
 # The kernel is given room for about so many counts at a time.
 _ROOM = 2**20
 # A graph's walks are counted in pieces of about so many, which threads can share.
@@ -98,7 +103,7 @@ class _Counter:
         walks = np.diff(offsets) * self.each
         carried, done, pieces = (np.zeros(0, int32), np.zeros(0, np.int64)), 0, 0
         for sizes, columns, counts in self._chunks(nodes, places, bounds):
-            finished = np.searchsorted(ends, pieces + len(sizes), side="right")
+            finished = int(np.searchsorted(ends, pieces + len(sizes), side="right"))
             stops = offsets_of(sizes)[np.append(ends[done:finished] - pieces, len(sizes))] + len(carried[0])
             entries = np.append(carried[1], counts), np.append(carried[0], columns), np.append(0, stops)
             pieces += len(sizes)
@@ -111,15 +116,17 @@ class _Counter:
 
     def _chunks(self, nodes: ndarray, places: ndarray, bounds: ndarray) -> Iterator[tuple[ndarray, ...]]:
         """For some groups at a time, at least once: how many patterns each has, which, and how often."""
-        room = offsets_of(np.minimum(np.diff(bounds) * self.each, self.width))
+        room = offsets_of(np.minimum(np.diff(bounds) * self.each, self.width + 1))
         cuts = np.unique(np.searchsorted(room, np.arange(_ROOM, room[-1], _ROOM)))
         tables = self.walker._rows, self.walker._choices, endings(self.length)
         for begin, end in pairwise([0, *cuts.tolist(), len(bounds) - 1]):
-            groups, slots = bounds[begin : end + 1], room[begin : end + 1] - room[begin]
+            starts = nodes[bounds[begin] :], places[bounds[begin] :]
+            groups = (bounds[begin : end + 1] - bounds[begin]) * self.each
+            slots = room[begin : end + 1] - room[begin]
             sizes, (columns, counts) = np.zeros(end - begin, np.int64), np.empty((2, slots[-1]), int32)
             runs = np.zeros((thread_count(), 2), np.int64)
-            work = STEP_WORK * int(groups[-1] - groups[0]) * self.each * self.length
-            _count(work, *tables, nodes, places, self.draw, groups, slots, sizes, columns, counts, runs)
+            work = STEP_WORK * int(groups[-1]) * self.length
+            _count(work, *tables, *starts, self.draw, groups, slots, sizes, columns, counts, runs)
             filled = [slice(*run) for run in runs]
             yield sizes, *(np.concatenate([array[run] for run in filled]) for array in (columns, counts))
 
@@ -138,10 +145,35 @@ class _Counter:
 
 
 @step
-def _drain(
-    tally: ndarray, marks: ndarray, summary: ndarray, columns: ndarray, counts: ndarray, at: uint64
-) -> uint64:
-    """Move the tally to `columns` and `counts`. Its marks give the order, so nothing needs sorting."""
+def _add(tally: Tally, numbers: ndarray, begin: uint64, end: uint64, scanned: bool) -> None:
+    """Count some numbers, and mark them unless the counts will be scanned."""
+    counts, marks, summary = tally
+    for i in range(begin, end):
+        counts[uint64(numbers[i])] += 1
+    if not scanned:
+        for i in range(begin, end):
+            number = uint64(numbers[i])
+            word = number >> _WORD_BITS
+            marks[word] |= _ONE << (number & _IN_WORD)
+            summary[word >> _WORD_BITS] |= _ONE << (word & _IN_WORD)
+
+
+@step
+def _scan(tally: Tally) -> None:
+    """Mark the counts that are not 0."""
+    counts, marks, summary = tally
+    for word in range(uint64(len(marks))):
+        bits = uint64(0)
+        for bit in range(_IN_WORD + _ONE):
+            bits |= uint64(counts[(word << _WORD_BITS) + bit] != 0) << bit
+        marks[word] = bits
+        summary[word >> _WORD_BITS] |= uint64(bits != 0) << (word & _IN_WORD)
+
+
+@step
+def _drain(tally: Tally, numbers: ndarray, totals: ndarray, at: uint64) -> uint64:
+    """Empty the tally into two arrays, from `at` on. The marks give the order, so nothing needs sorting."""
+    counts, marks, summary = tally
     for block in range(uint64(len(summary))):
         words, summary[block] = summary[block], 0
         while words:
@@ -151,7 +183,7 @@ def _drain(
             while bits:
                 number = word << _WORD_BITS | uint64(trailing_zeros(bits))
                 bits &= bits - _ONE
-                columns[at], counts[at], tally[number] = number, tally[number], 0
+                numbers[at], totals[at], counts[number] = number, counts[number], 0
                 at += _ONE
     return at
 
@@ -162,35 +194,33 @@ def _count(
     draw: tuple[int, int, int], groups: ndarray, slots: ndarray,
     sizes: ndarray, columns: ndarray, counts: ndarray, runs: ndarray,
 ) -> None:  # fmt: skip
-    """Each part writes its groups' counts in one run, from the first of their `slots` on."""
+    """`groups` bounds each group's walks. A part writes its counts in one run, from its first slot on."""
     length, width, each = len(ways), ways[0, 1], draw[0]
-    trail, ranks = np.empty((length, LANES), int32), np.empty((length, LANES), int32)
-    states, picks = np.empty(LANES, uint64), np.empty(LANES, uint64)
-    seen, found = np.empty(LANES, int32), np.empty(LANES, np.int64)
-    # A bit of `marks` for each count that is not 0, and a bit of `summary` for each such word of `marks`.
-    tally, marks = np.zeros(width, int32), np.zeros(width // 64 + 1, uint64)
-    summary = np.zeros(width // 64**2 + 1, uint64)
+    trail, dice = np.empty((length, LANES), int32), new_dice()
+    scratch, found = new_scratch(length), np.empty(LANES, np.int64)
+    words = width // 64 + 1
+    tally = np.zeros(64 * words, int32), np.zeros(words, uint64), np.zeros(words // 64 + 1, uint64)
+    scanned = width < _SCANNED * each
 
-    group, last = share_of_rows(slots, part, parts)
-    at, end = uint64(slots[group]), groups[last] * each
+    group, last = share_of_rows(groups, part, parts)
+    at, end = uint64(slots[group]), groups[last]
     runs[part, 0] = at
-    for walk in range(groups[group] * each, end, LANES):
+    for walk in range(groups[group], end, LANES):
         lanes, lane = min(LANES, end - walk), 0
-        set_out(starts, places, draw, walk, lanes, trail, states)
-        advance(rows, choices, length - 1, lanes, trail, states, picks)
-        number_abreast(trail, lanes, ways, ranks, seen, found)
+        set_out(starts, places, draw, walk, lanes, trail, dice)
+        advance(rows, choices, length - 1, lanes, trail, dice)
+        number_abreast(trail, lanes, ways, scratch, found)
+        for i in range(uint64(lanes)):  # walks that were cut are counted in one more column
+            found[i] = width if trail[uint64(length - 1), i] < 0 else found[i]
         while lane < lanes:
-            stop = groups[group + 1] * each - walk
-            for i in range(uint64(lane), uint64(min(stop, lanes))):
-                if found[i] >= 0:
-                    number = uint64(found[i])
-                    word = number >> _WORD_BITS
-                    tally[number] += 1
-                    marks[word] |= _ONE << (number & _IN_WORD)
-                    summary[word >> _WORD_BITS] |= _ONE << (word & _IN_WORD)
+            stop = groups[group + 1] - walk
+            _add(tally, found, uint64(lane), uint64(min(stop, lanes)), scanned)
             if stop <= lanes:
-                before, at = at, _drain(tally, marks, summary, columns, counts, at)
-                sizes[group] = at - before
+                if scanned:
+                    _scan(tally)
+                begin, at = at, _drain(tally, columns, counts, at)
+                at -= uint64(columns[at - _ONE] == width)
+                sizes[group] = at - begin
                 group += 1
             lane = stop
     runs[part, 1] = at

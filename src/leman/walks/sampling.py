@@ -10,7 +10,7 @@ from leman._rows import share
 from leman.graph import Graph, GraphSet
 from leman.limits import check_memory
 from leman.walks.arguments import whole
-from leman.walks.stepping import LANES, STEP_WORK, advance, checked_draw, set_out
+from leman.walks.stepping import LANES, STEP_WORK, advance, checked_draw, new_dice, set_out
 from leman.walks.walker import Walker, as_walker
 
 # Steps between two copies from the lanes to the result: a cache line of each walk.
@@ -64,14 +64,14 @@ def _walk(
     draw: tuple[int, int, int], walks: ndarray,
 ) -> None:  # fmt: skip
     trail = np.empty((_STAGE + 1, LANES), np.int32)
-    states, picks = np.empty(LANES, uint64), np.empty(LANES, uint64)
+    dice = new_dice()
     length = walks.shape[1]
     begin, end = share(len(walks), part, parts)
     for walk in range(begin, end, LANES):
         lanes = min(LANES, end - walk)
-        set_out(starts, places, draw, walk, lanes, trail, states)
+        set_out(starts, places, draw, walk, lanes, trail, dice)
         for done in range(0, length, _STAGE):
-            advance(rows, choices, min(_STAGE, length - 1 - done), lanes, trail, states, picks)
+            advance(rows, choices, min(_STAGE, length - 1 - done), lanes, trail, dice)
             for lane in range(uint64(lanes)):
                 for position in range(uint64(min(_STAGE, length - done))):
                     walks[uint64(walk) + lane, uint64(done) + position] = trail[position, lane]
