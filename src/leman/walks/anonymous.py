@@ -136,7 +136,7 @@ def number_abreast(trail: ndarray, lanes: int, ways: ndarray, scratch: Scratch, 
     """Number the walks in the columns of `trail` as if they were whole and never stayed on a node.
 
     Before a pattern come those that first differ from it by a lower rank. A lower rank is never a new node,
-    so at one position each of them has the same number of endings. All but the last loop are vectorised.
+    so at one position each of them has the same number of endings.
     """
     ranks, seen, lower = scratch
     count = uint64(lanes)
@@ -150,12 +150,16 @@ def number_abreast(trail: ndarray, lanes: int, ways: ndarray, scratch: Scratch, 
         for earlier in range(before):
             for lane in range(count):
                 rank, other = lower[lane], ranks[earlier, lane]
-                lower[lane] = min(rank, int32(other + 64 * (trail[earlier, lane] != trail[position, lane])))
+                lower[lane] = other if trail[earlier, lane] == trail[position, lane] else rank
         for lane in range(count):
             rank = ranks[position, lane] = lower[lane]
             lower[lane] = rank - 1 - (ranks[before, lane] < rank)
-        for lane in range(count):
-            found[lane] += lower[lane] * ways[position, uint64(seen[lane])]
+        # A vectorised pass for each entry of `ways` is faster than a look-up for each walk.
+        for distinct in range(uint64(2), position + uint64(1)):
+            way = ways[position, distinct]
+            for lane in range(count):
+                skipped = lower[lane] * way
+                found[lane] += skipped if seen[lane] == int32(distinct) else 0
 
 
 @Kernel

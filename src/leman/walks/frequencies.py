@@ -118,7 +118,7 @@ class _Counter:
         """For some groups at a time, at least once: how many patterns each has, which, and how often."""
         room = offsets_of(np.minimum(np.diff(bounds) * self.each, self.width + 1))
         cuts = np.unique(np.searchsorted(room, np.arange(_ROOM, room[-1], _ROOM)))
-        tables = self.walker._rows, self.walker._choices, endings(self.length)
+        tables = self.walker._rows, self.walker._choices, endings(self.length).astype(int32)
         for begin, end in pairwise([0, *cuts.tolist(), len(bounds) - 1]):
             starts = nodes[bounds[begin] :], places[bounds[begin] :]
             groups = (bounds[begin : end + 1] - bounds[begin]) * self.each
@@ -197,7 +197,7 @@ def _count(
     """`groups` bounds each group's walks. A part writes its counts in one run, from its first slot on."""
     length, width, each = len(ways), ways[0, 1], draw[0]
     trail, dice = np.empty((length, LANES), int32), new_dice()
-    scratch, found = new_scratch(length), np.empty(LANES, np.int64)
+    scratch, found = new_scratch(length), np.empty(LANES, int32)
     words = width // 64 + 1
     tally = np.zeros(64 * words, int32), np.zeros(words, uint64), np.zeros(words // 64 + 1, uint64)
     scanned = width < _SCANNED * each
