@@ -229,11 +229,12 @@ def test_results_do_not_depend_on_how_the_work_is_shared(monkeypatch, parts):
 
 def test_threads_give_what_one_gives(monkeypatch):
     monkeypatch.setattr(_jit._pool, "has_cores", lambda: True)
+    monkeypatch.setattr(_jit, "WORK_PER_THREAD", 1)
     graph = datasets.triads(600)
     with _jit.thread_limit(1):
-        sampled, counted = walks.sample(graph), walks.distribution(graph)
-    assert np.array_equal(walks.sample(graph), sampled)
-    assert not (walks.distribution(graph) != counted).nnz
+        expected = results_on(graph)
+    with _jit.thread_limit(4):
+        assert all(map(np.array_equal, results_on(graph), expected))
 
 
 def test_graphs_without_edges_or_nodes():

@@ -126,7 +126,7 @@ class _Counter:
             sizes, (columns, counts) = np.zeros(end - begin, np.int64), np.empty((2, slots[-1]), int32)
             runs = np.zeros((thread_count(), 2), np.int64)
             work = STEP_WORK * int(groups[-1]) * self.length
-            _count(work, *tables, *starts, self.draw, groups, slots, sizes, columns, counts, runs)
+            _count(work, *tables, *starts, *self.draw, groups, slots, sizes, columns, counts, runs)
             filled = [slice(*run) for run in runs]
             yield sizes, *(np.concatenate([array[run] for run in filled]) for array in (columns, counts))
 
@@ -191,11 +191,11 @@ def _drain(tally: Tally, numbers: ndarray, totals: ndarray, at: uint64) -> uint6
 @Kernel
 def _count(
     part: int, parts: int, rows: ndarray, choices: ndarray, ways: ndarray, starts: ndarray, places: ndarray,
-    draw: tuple[int, int, int], groups: ndarray, slots: ndarray,
+    each: int, seed: int, first: int, groups: ndarray, slots: ndarray,
     sizes: ndarray, columns: ndarray, counts: ndarray, runs: ndarray,
 ) -> None:  # fmt: skip
     """`groups` bounds each group's walks. A part writes its counts in one run, from its first slot on."""
-    length, width, each = len(ways), ways[0, 1], draw[0]
+    length, width = len(ways), ways[0, 1]
     trail, dice = np.empty((length, LANES), int32), new_dice()
     scratch, found = new_scratch(length), np.empty(LANES, int32)
     words = width // 64 + 1
@@ -207,7 +207,7 @@ def _count(
     runs[part, 0] = at
     for walk in range(groups[group], end, LANES):
         lanes, lane = min(LANES, end - walk), 0
-        set_out(starts, places, draw, walk, lanes, trail, dice)
+        set_out(starts, places, (each, seed, first), walk, lanes, trail, dice)
         advance(rows, choices, length - 1, lanes, trail, dice)
         number_abreast(trail, lanes, ways, scratch, found)
         for i in range(uint64(lanes)):  # walks that were cut are counted in one more column

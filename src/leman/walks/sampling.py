@@ -54,14 +54,14 @@ def sample(
         "ask for fewer or shorter walks, or for some starts at a time",
     )
     walks = np.empty((count, length), np.int32)
-    _walk(STEP_WORK * walks.size, walker._rows, walker._choices, nodes, places, draw, walks)
+    _walk(STEP_WORK * walks.size, walker._rows, walker._choices, nodes, places, *draw, walks)
     return walks
 
 
 @Kernel
 def _walk(
     part: int, parts: int, rows: ndarray, choices: ndarray, starts: ndarray, places: ndarray,
-    draw: tuple[int, int, int], walks: ndarray,
+    each: int, seed: int, first: int, walks: ndarray,
 ) -> None:  # fmt: skip
     trail = np.empty((_STAGE + 1, LANES), np.int32)
     dice = new_dice()
@@ -69,7 +69,7 @@ def _walk(
     begin, end = share(len(walks), part, parts)
     for walk in range(begin, end, LANES):
         lanes = min(LANES, end - walk)
-        set_out(starts, places, draw, walk, lanes, trail, dice)
+        set_out(starts, places, (each, seed, first), walk, lanes, trail, dice)
         for done in range(0, length, _STAGE):
             advance(rows, choices, min(_STAGE, length - 1 - done), lanes, trail, dice)
             for lane in range(uint64(lanes)):
