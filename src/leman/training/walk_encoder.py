@@ -12,7 +12,7 @@ from torch import Tensor
 
 from leman import nn, ops, walks
 from leman.errors import DataError, LemanError
-from leman.graph import Graph
+from leman.graph import Graph, GraphSet
 from leman.learning.progress import progress_bar
 from leman.limits import check_memory
 from leman.training.learner import memory_errors, seeded
@@ -61,7 +61,7 @@ class WalkEncoder:
 
     @classmethod
     def fit(
-        cls, graph: Graph, x: Matrix, settings: Mapping[str, Any], seed: int = 0, verbose: bool = False
+        cls, graph: Graph | GraphSet, x: Matrix, settings: Mapping[str, Any], seed: int = 0, verbose: bool = False
     ) -> Self:
         """Train on a graph whose nodes have the rows of x as their inputs."""
         with memory_errors():
@@ -72,10 +72,10 @@ class WalkEncoder:
         return encoder
 
     @torch.no_grad()
-    def transform(self, graph: Graph, x: Matrix) -> np.ndarray:
+    def transform(self, graph: Graph | GraphSet, x: Matrix) -> np.ndarray:
         """A vector for each node of any graph."""
         states, walker, settings = self._features(graph, x), walks.Walker(graph), self.settings
-        nodes, each = graph.num_nodes, settings["walks_per_node"]
+        nodes, each = walker.num_nodes, settings["walks_per_node"]
         needed = 4 * nodes * (2 * settings["hidden"] + settings["dimensions"])
         check_memory(needed, f"the states of {nodes:,} nodes", "lower hidden or dimensions")
         size = max(_WALKS_PER_BLOCK // each, 1)
@@ -106,9 +106,10 @@ class WalkEncoder:
             weight.data = torch.tensor(arrays[name], dtype=torch.float32)
         return encoder
 
-    def _features(self, graph: Graph, x: Matrix) -> ops.Features:
-        if x.shape != (graph.num_nodes, self.inputs):
-            raise LemanError(f"the inputs must have the shape {graph.num_nodes, self.inputs}, not {x.shape}")
+    def _features(self, graph: Graph | GraphSet, x: Matrix) -> ops.Features:
+        shape = (graph.graph if isinstance(graph, GraphSet) else graph).num_nodes, self.inputs
+        if x.shape != shape:
+            raise LemanError(f"the inputs must have the shape {shape}, not {x.shape}")
         if isinstance(x, np.ndarray):
             return torch.from_numpy(np.require(x, np.float32, "CW"))
         return ops.Adjacency.from_scipy(x).to(torch.float32)
@@ -151,7 +152,8 @@ class WalkEncoder:
         steps, size = settings["steps"], settings["batch_size"]
         linked, chances = np.flatnonzero(walker.degrees), np.cumsum(walker.degrees**0.75)
         triples = self._triples(walker, linked, rng)
-        optimizer = Adam(self.layers.parameters(), settings["learning_rate"], 0.0, [])
+        weights = list(self.layers.parameters())
+        optimizer = Adam(weights, settings["learning_rate"], settings.get("weight_decay", 0.0), weights)
         with progress_bar("gralsp", steps, "", verbose) as show:
             for number in range(1, steps + 1):
                 starts = rng.choice(linked, min(size, len(linked)), replace=False)
