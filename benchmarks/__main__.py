@@ -1,4 +1,4 @@
-"""Run the suites, and put their tables between the markers of docs/benchmarks.md."""
+"""Run the suites, and put their tables between the markers of docs/benchmarks.md, or of their `PAGE`."""
 
 import argparse
 import importlib
@@ -14,7 +14,20 @@ from benchmarks.harness import THREADS, Worker
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = "torch", "numba", "torch-geometric", "dgl"
-SUITES = "layers", "attention", "edge_layers", "training", "memory", "startup", "accuracy", "wl", "beyond"
+SUITES = (
+    "layers",
+    "attention",
+    "edge_layers",
+    "training",
+    "memory",
+    "startup",
+    "accuracy",
+    "wl",
+    "beyond",
+    "walks",
+    "embedding",
+    "mechanisms",
+)
 
 
 def machine(packages: Sequence[str]) -> str:
@@ -34,7 +47,6 @@ def main() -> None:
         parser.error(f"there is no suite {unknown.pop()}")
     if not arguments.data.is_dir():
         parser.error(f"{arguments.data} is missing; docs/benchmarks.md lists the files that --data must hold")
-    page = ROOT / "docs" / "benchmarks.md"
     with tempfile.TemporaryDirectory() as folder:
         with Worker("leman") as worker:
             worker.call(graphs.prepare, arguments.data, Path(folder))
@@ -43,6 +55,7 @@ def main() -> None:
             packages = getattr(suite, "PACKAGES", PACKAGES)
             text = f"{suite.run(Path(folder), arguments.data)}\n\n{machine(packages)}"
             print(text, flush=True)
+            page = ROOT / "docs" / getattr(suite, "PAGE", "benchmarks.md")
             before, _, after = page.read_text("utf-8").split(marker := f"<!-- {name} -->")
             page.write_text(f"{before}{marker}\n{text}\n{marker}{after}", "utf-8")
 
