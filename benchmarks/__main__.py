@@ -24,6 +24,7 @@ SUITES = (
     "accuracy",
     "wl",
     "beyond",
+    "links",
     "walks",
     "embedding",
     "mechanisms",

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from leman import datasets, metrics, models, nn, ops, splits, structure, walks, wl
     from leman.errors import LemanError
     from leman.estimators import GraphClassifier, GraphRegressor, NodeClassifier, NodeRegressor, load
+    from leman.estimators.links import LinkPredictor
     from leman.evaluation import audit, evaluate
     from leman.graph import Graph, GraphSet
     from leman.io import read
@@ -26,6 +27,7 @@ _HOMES = {
     "GraphRegressor": "estimators",
     "GraphSet": "graph",
     "LemanError": "errors",
+    "LinkPredictor": "estimators",
     "NodeClassifier": "estimators",
     "NodeRegressor": "estimators",
     "WLFeatures": "wl.features",

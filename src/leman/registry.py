@@ -47,11 +47,12 @@ MODELS = {
         Model("mpnn", ("node", "graph"), "leman.models.mpnn:MPNN"),
         Model("ngnn", ("node", "graph"), "leman.models.ngnn:NGNN"),
         Model("graphsnn", ("node", "graph"), "leman.models.graphsnn:GraphSNN"),
+        Model("gralsp", ("node", "graph"), "leman.models.gralsp:GraLSP"),
         Model("mlp", ("node", "graph"), "leman.models.mlp:MLP"),
         Model("wl", ("graph",), "leman.machine.learner:KernelLearner", is_network=False),
     )
 }
-DEFAULTS = {"node": "gcn", "graph": "gin"}
+DEFAULTS = {"node": "gcn", "graph": "gin", "link": "gcn"}
 # What `leman.register_model` has added in this process.
 REGISTERED: dict[str, Model] = {}
 
@@ -63,7 +64,8 @@ def available() -> dict[str, Model]:
 
 def find(name: str, task: str) -> Model:
     """The model called `name`, if it applies to `task`."""
-    choices = [model.name for model in available().values() if task in model.tasks]
+    needed = "node" if task == "link" else task  # any model for nodes can encode the ends of links
+    choices = [model.name for model in available().values() if needed in model.tasks]
     if name not in choices:
         raise LemanError(f"there is no model {name!r} for {task}s; choose from {', '.join(choices)}")
     return available()[name]

@@ -28,12 +28,14 @@ def fit(
     preset: Annotated[
         str, Option(metavar="NAME", help="'paper' is the set-up of the model's paper.")
     ] = "default",
-    task: Annotated[Literal["node", "graph"] | None, Option(help="By default, what DATA holds.")] = None,
+    task: Annotated[
+        Literal["node", "graph", "link"] | None, Option(help="By default node or graph, as DATA suggests.")
+    ] = None,
     objective: Annotated[
         Literal["classification", "regression"] | None, Option(help="By default, what the targets suggest.")
     ] = None,
     split: Annotated[
-        Literal["random"] | None, Option(help="80/10/10, the default if no split is given.")
+        Literal["random"] | None, Option(help="80/10/10, or 85/5/10 for links. The default.")
     ] = None,
     splits: Annotated[
         Path | None, Option(metavar="FILE", help="Folds in JSON. Each is trained and scored.")
@@ -49,10 +51,9 @@ def fit(
     threads: Threads = None,
     json: JsonFlag = False,
 ) -> None:
-    """Train a model on DATA, and score it on rows that it has not seen."""
+    """Train a model on DATA, and score it on rows or links that it has not seen."""
     from leman import metrics
     from leman.encoding import looks_continuous
-    from leman.graph import GraphSet
     from leman.io import check_writable
 
     if sum(given is not None for given in (split, splits, data.split_column)) > 1:
@@ -66,15 +67,13 @@ def fit(
         # Classes such as 2.50 come back as typed only if they are read as text.
         read = data.read(categorical=[*(data.categorical or []), *data.target])
     read = read.replace(split=None) if split else read  # some formats bring a split of their own
-    if task and (task == "graph") != isinstance(read, GraphSet):
-        holds = "a set of graphs" if isinstance(read, GraphSet) else "one graph"
-        raise LemanError(f"--task {task} does not suit {data.path}, which holds {holds}")
 
-    from leman.evaluation import evaluate
+    from leman.evaluation.runs import check_task, evaluate
 
+    check_task(task, read, str(data.path))
     with data.blamed(read):
         result = evaluate(
-            read, model, splits=splits, runs=runs, objective=objective, metric=metric, seed=seed,
+            read, model, task=task, splits=splits, runs=runs, objective=objective, metric=metric, seed=seed,
             preset=preset, threads=threads, verbose=True, **chosen,
         )  # fmt: skip
     if output:
@@ -83,7 +82,7 @@ def fit(
     if json:
         print_json(result.summary())
     else:
-        print_rows(_rows(result, output))
+        print_rows(_rows(result, read, output))
 
 
 def _chosen_settings(texts: list[str] | None, epochs: int | None) -> dict[str, Any]:
@@ -94,9 +93,13 @@ def _chosen_settings(texts: list[str] | None, epochs: int | None) -> dict[str, A
     return parse_settings(texts, "fit", estimators.Estimator.__init__, evaluation.evaluate, epochs=epochs)
 
 
-def _rows(result: "Evaluation", output: Path | None) -> list[tuple[str, str]]:
+def _rows(result: "Evaluation", data: Any, output: Path | None) -> list[tuple[str, str]]:
+    from leman.splits import LinkSplit
+
     summary, runs, estimator = result.summary(), result.runs, result.estimator
-    train, validation, test = (f"{len(rows):,}" for rows in estimator.split_)
+    for_links, split = summary["task"] == "link", estimator.split_
+    sizes = split.sizes(data) if isinstance(split, LinkSplit) else map(len, split)
+    train, validation, test = (f"{size:,}" for size in sizes)
     several = len(runs) > 1
     effort = [f"{summary['seconds']:.1f} s"]
     if several:
@@ -108,14 +111,19 @@ def _rows(result: "Evaluation", output: Path | None) -> list[tuple[str, str]]:
         return "not defined on these rows" if math.isnan(summary[name]) else f"{summary[name]:#.4g}{remark}"
 
     rows = [
-        ("model", f"{summary['model']}, {summary['task']} {summary['objective']}"),
+        (
+            "model",
+            f"{summary['model']}, {summary['task']} {'prediction' if for_links else summary['objective']}",
+        ),
         ("split", f"{train} training, {validation} validation and {test} test {summary['task']}s"),
         ("training", ", ".join(effort)),
         *([("chosen", _chosen(runs))] if runs[0].chosen else []),
         ("metric", summary["metric"]),
         ("validation", score("validation")),
         ("test", score("test", f" ± {summary['test_std']:#.2g}" if several else "")),
-        ("baseline", score("baseline", " (majority class)" if estimator.classifies else " (mean)")),
+        ("baseline", score("adamic_adar", " (Adamic-Adar)"))
+        if for_links
+        else ("baseline", score("baseline", " (majority class)" if estimator.classifies else " (mean)")),
     ]
     if estimator.ignored_:
         rows.append(("ignored", ", ".join(estimator.ignored_)))

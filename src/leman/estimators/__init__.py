@@ -1,6 +1,7 @@
 """scikit-learn style fronts for the models, and their file. Only a network loads torch."""
 
 from leman.estimators.base import Estimator
+from leman.estimators.links import LinkPredictor
 from leman.estimators.loading import load
 from leman.estimators.supervised import (
     Classifier,
@@ -16,6 +17,7 @@ __all__ = [
     "Estimator",
     "GraphClassifier",
     "GraphRegressor",
+    "LinkPredictor",
     "NodeClassifier",
     "NodeRegressor",
     "estimator_for",

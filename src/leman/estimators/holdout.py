@@ -9,7 +9,8 @@ from leman import splits
 from leman.encoding import labels
 from leman.errors import LemanError
 from leman.graph import Categories, Graph, GraphSet
-from leman.splits import Split, labelled_rows
+from leman.graph.links import Links
+from leman.splits import LinkSplit, Split, labelled_rows
 
 logger = logging.getLogger(__name__)
 
@@ -62,8 +63,7 @@ def checked_split(
 ) -> Split:
     """The labelled rows of the given split, or of the data's, with validation rows drawn if it has none."""
     assert data.targets is not None
-    if not 0 <= fraction < 1:
-        raise LemanError(f"validation_fraction must be at least 0 and below 1, not {fraction}")
+    _check_fraction(fraction)
     if split is None:
         split = (
             Split(np.arange(len(data.targets)), *np.zeros((2, 0), int))
@@ -88,3 +88,21 @@ def checked_split(
                 data, seed=seed, fractions=shares, rows=train, continuous=continuous
             )
     return Split(train, validation, test)
+
+
+def checked_link_split(graph: Graph, split: LinkSplit | None, fraction: float, seed: int) -> LinkSplit:
+    """The given split, or one that holds links out for validation alone."""
+    _check_fraction(fraction)
+    if isinstance(split, LinkSplit):
+        return split.checked(graph)
+    if split is not None:
+        raise LemanError("a split of links is a leman.splits.LinkSplit, as leman.splits.random_links gives")
+    if fraction and len(Links(graph)) * fraction < _FEWEST_FOR_VALIDATION:
+        logger.info("too few links to hold some out for validation, so all of them train")
+        fraction = 0
+    return splits.random_links(graph, seed=seed, fractions=(1 - fraction, fraction, 0))
+
+
+def _check_fraction(fraction: float) -> None:
+    if not 0 <= fraction < 1:
+        raise LemanError(f"validation_fraction must be at least 0 and below 1, not {fraction}")

@@ -3,8 +3,9 @@
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,11 +14,12 @@ import numpy as np
 from leman import metrics
 from leman.encoding import looks_continuous
 from leman.errors import LemanError
-from leman.estimators import Estimator, estimator_for
+from leman.estimators import Estimator, LinkPredictor, estimator_for
 from leman.estimators.holdout import with_targets
+from leman.evaluation.links import link_folds, link_scores
 from leman.graph import Graph, GraphSet
 from leman.graph.convert import as_graph_or_set
-from leman.splits import Split, from_column, from_file, labelled_rows, random
+from leman.splits import LinkSplit, Split, from_column, from_file, labelled_rows, random, random_links
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +29,8 @@ OBJECTIVES = ("classification", "regression")
 class Run(NamedTuple):
     """The scores of one training. `baseline` is the test score of the majority class, or of the mean.
 
-    Validation picks a network's `best_epoch` among `epochs`, and another model's `chosen` settings.
+    Validation picks a network's `best_epoch` among `epochs`, and another model's `chosen` settings. For
+    links, `adamic_adar` is that heuristic's score on the same test pairs.
     """
 
     seed: int
@@ -38,6 +41,7 @@ class Run(NamedTuple):
     best_epoch: int | None = None
     epochs: int | None = None
     chosen: dict[str, Any] | None = None
+    adamic_adar: float | None = None
 
 
 @dataclass(frozen=True)
@@ -45,13 +49,13 @@ class Evaluation:
     """All the runs, and the `estimator` of the one with the best validation score."""
 
     runs: list[Run]
-    estimator: Estimator
+    estimator: Estimator | LinkPredictor
 
     def summary(self) -> dict[str, Any]:
         """Means over the runs. A score is NaN if no run has one, and `test_std` is 0 for a single run."""
-        scores = {
-            name: [getattr(run, name) for run in self.runs] for name in ("validation", "test", "baseline")
-        }
+        unused = set() if self.estimator.task == "link" else {"adamic_adar"}
+        names = [name for name in ("validation", "test", "baseline", "adamic_adar") if name not in unused]
+        scores = {name: [getattr(run, name) for run in self.runs] for name in names}
         scores = {
             name: [x for x in values if not math.isnan(x)] or [math.nan] for name, values in scores.items()
         }
@@ -63,7 +67,7 @@ class Evaluation:
             **{name: float(np.mean(values)) for name, values in scores.items()},
             "test_std": float(np.std(scores["test"], ddof=len(scores["test"]) > 1)),
             "seconds": sum(run.seconds for run in self.runs),
-            "runs": [run._asdict() for run in self.runs],
+            "runs": [{k: v for k, v in run._asdict().items() if k not in unused} for run in self.runs],
             "settings": self.estimator.settings_,
             "notes": self.estimator.notes_,
         }
@@ -73,17 +77,20 @@ def evaluate(
     data: Any,
     model: str | None = None,
     *,
-    splits: str | Path | Split | Sequence[Split] | None = None,
+    task: str | None = None,
+    splits: str | Path | Split | LinkSplit | Sequence[Split] | Sequence[LinkSplit] | None = None,
     runs: int = 1,
     objective: str | None = None,
     metric: str | None = None,
     seed: int = 0,
     **parameters: Any,
 ) -> Evaluation:
-    """Train on a graph's nodes or on a set of graphs, and score on test rows that nothing else has read.
+    """Train on a graph's nodes or links or on a set of graphs, and score on what nothing else has read.
 
     Args:
+        task: "link", or what the data suggests anyway: "node" or "graph".
         splits: Folds, or their JSON file. By default `data.split`, or else 80/10/10, drawn for each seed.
+            For links, `LinkSplit`s, by default 85/5/10.
         runs: How many seeds to train each fold with, counting up from `seed`.
         objective: "classification" or "regression". By default `metric` tells, or else the targets do.
         **parameters: For the estimator.
@@ -95,17 +102,16 @@ def evaluate(
     """
     if runs < 1:
         raise LemanError(f"runs must be 1 or more, not {runs}")
-    data, targets = with_targets(as_graph_or_set(data), None)
-    folds = given_folds(data, splits)
-    seen = labelled_rows(targets, folds[0].train if folds else None)
-    classify = classifies(targets[seen], objective, metric)
-    kind = estimator_for("graph" if isinstance(data, GraphSet) else "node", classify)
+    data = as_graph_or_set(data)
+    check_task(task, data, "the data")
+    plan = (_for_links if task == "link" else _for_targets)(data, splits, objective, metric)
+    folds = plan.folds
     done: list[Run] = []
-    best: Estimator | None = None
+    best: Estimator | LinkPredictor | None = None
     for run_seed in range(seed, seed + runs):
-        for split in folds or [random(data, seed=run_seed, continuous=not classify)]:
-            estimator = kind(model, metric=metric, seed=run_seed, **parameters)
-            done.append(run := _run(estimator, data, targets, split))
+        for split in folds or [plan.draw(seed=run_seed)]:
+            estimator = plan.kind(model, metric=metric, seed=run_seed, **parameters)
+            done.append(run := _run(estimator, plan, split))
             best = estimator if best is None or _merit(estimator) > _merit(best) else best
             if (total := runs * len(folds or [split])) > 1:
                 logger.info(
@@ -113,6 +119,41 @@ def evaluate(
                 )
     assert best is not None
     return Evaluation(done, best)
+
+
+def check_task(task: str | None, data: Graph | GraphSet, name: str) -> None:
+    if task not in (None, "node", "graph", "link"):
+        raise LemanError(f"task must be node, graph or link, not {task!r}")
+    if task and (task == "graph") != isinstance(data, GraphSet):
+        holds = "a set of graphs" if isinstance(data, GraphSet) else "one graph"
+        raise LemanError(f"--task {task} does not suit {name}, which holds {holds}")
+
+
+class _Plan(NamedTuple):
+    """All that differs between tasks. `draw` gives a seed's split, and `test` a fitted estimator's scores."""
+
+    data: Graph | GraphSet
+    kind: type[Estimator] | type[LinkPredictor]
+    folds: Sequence[Any] | None
+    draw: Callable[..., Any]
+    test: Callable[[Any, Any], dict[str, float]]
+
+
+def _for_targets(data: Graph | GraphSet, splits: Any, objective: str | None, metric: str | None) -> _Plan:
+    data, targets = with_targets(data, None)
+    folds = given_folds(data, splits)
+    seen = labelled_rows(targets, folds[0].train if folds else None)
+    classify = classifies(targets[seen], objective, metric)
+    kind = estimator_for("graph" if isinstance(data, GraphSet) else "node", classify)
+    return _Plan(data, kind, folds, partial(random, data, continuous=not classify), _target_scores)
+
+
+def _for_links(data: Graph | GraphSet, splits: Any, objective: str | None, metric: str | None) -> _Plan:
+    if objective not in (None, OBJECTIVES[0]):
+        raise LemanError(f"a pair is linked or not, so the objective cannot be {objective}")
+    if data.targets is not None or data.split is not None:
+        logger.info("the nodes' targets and split play no part in predicting links")
+    return _Plan(data, LinkPredictor, link_folds(splits), partial(random_links, data), link_scores)
 
 
 def given_folds(
@@ -145,19 +186,26 @@ def classifies(targets: np.ndarray, objective: str | None, metric: str | None) -
     return classify
 
 
-def _run(estimator: Estimator, data: Graph | GraphSet, targets: np.ndarray, split: Split) -> Run:
+def _run(estimator: Estimator | LinkPredictor, plan: _Plan, split: Any) -> Run:
     start = time.perf_counter()
-    estimator.fit(data, split=split)
-    scores, encoding = estimator.scores_, estimator.learner_.targets
-    train, _, test = estimator.split_
-    scores["test"] = scores["baseline"] = math.nan
-    if len(test):
-        scores["test"] = estimator.score(data, rows=test, metric=scores["metric"])
-        trivial = metrics.trivial_output(encoding.truth(targets[train]), len(test), encoding.most_classes)
-        scores["baseline"] = metrics.get(scores["metric"]).score(encoding.truth(targets[test]), trivial)
-    found = {name: scores[name] for name in Run._fields if name in scores}
+    estimator.fit(plan.data, split=split)
+    estimator.scores_ |= plan.test(estimator, plan.data)
+    found = {name: estimator.scores_[name] for name in Run._fields if name in estimator.scores_}
     return Run(seed=estimator.seed, seconds=time.perf_counter() - start, **found)
 
 
-def _merit(estimator: Estimator) -> tuple[float, float]:
+def _target_scores(estimator: Estimator, data: Graph | GraphSet) -> dict[str, float]:
+    assert data.targets is not None
+    metric, encoding = estimator.scores_["metric"], estimator.learner_.targets
+    train, _, test = estimator.split_
+    if not len(test):
+        return {"test": math.nan, "baseline": math.nan}
+    trivial = metrics.trivial_output(encoding.truth(data.targets[train]), len(test), encoding.most_classes)
+    return {
+        "test": estimator.score(data, rows=test, metric=metric),
+        "baseline": metrics.get(metric).score(encoding.truth(data.targets[test]), trivial),
+    }
+
+
+def _merit(estimator: Estimator | LinkPredictor) -> tuple[float, float]:
     return metrics.get(estimator.scores_["metric"]).merit(estimator.scores_["validation"])

@@ -3,6 +3,7 @@
 from leman.io.atomic import atomic_path, check_writable
 from leman.io.description import describe
 from leman.io.matrix_writer import check_matrix_path, write_matrix
+from leman.io.pairs import read_pairs
 from leman.io.reader import read
 from leman.io.table_writer import check_table_path, write_table
 
@@ -13,6 +14,7 @@ __all__ = [
     "check_writable",
     "describe",
     "read",
+    "read_pairs",
     "write_matrix",
     "write_table",
 ]

@@ -82,7 +82,7 @@ def edge_list_clues(options: ReadOptions) -> Clues:
 
 
 def read_edge_list(table: Table, options: ReadOptions, ignored: set[str]) -> EdgeList:
-    source, destination, weight = _find_columns(table, options, ignored)
+    source, destination, weight = find_columns(table, options, ignored)
     ids, sources, destinations = _number_ends(table, source, destination)
     if table.unsure_of_header and not table.has_header:
         _warn_if_first_edge_stands_alone(table, ids, sources, destinations)
@@ -93,7 +93,7 @@ def read_edge_list(table: Table, options: ReadOptions, ignored: set[str]) -> Edg
     return EdgeList(ids, sources, destinations, weights)
 
 
-def _find_columns(table: Table, options: ReadOptions, ignored: set[str]) -> tuple[str, str, str | None]:
+def find_columns(table: Table, options: ReadOptions, ignored: set[str]) -> tuple[str, str, str | None]:
     source, destination, weight = given = table.claim(
         ignored,
         ("--source-column", options.source_column),

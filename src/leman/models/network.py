@@ -22,6 +22,7 @@ class Layout(NamedTuple):
     Attributes:
         edge_inputs: The width of the edge features. It is 0 unless the setting `edge_features` is true, and
             the edges have columns or weights that vary.
+        graph_varies: Whether the edges change from step to step, as they do when links are hidden.
     """
 
     task: str
@@ -30,6 +31,7 @@ class Layout(NamedTuple):
     directions: int = 1
     sparse: bool = False
     edge_inputs: int = 0
+    graph_varies: bool = False
 
 
 class Batch(NamedTuple):

@@ -21,7 +21,8 @@ class Spectral(Network):
     """Layers of `SpectralConv`. With `skip`, each also has weights of its own for a node's own state.
 
     The filters are fitted to one graph's eigenvalues, so it refuses any other graph. It knows its own by a
-    hash and by those eigenvalues, neither of which depends on the nodes' order, names or features.
+    hash and by those eigenvalues, neither of which depends on the nodes' order, names or features. As an
+    encoder of links it is trained on ever other edges, and so takes any graph.
     """
 
     uses_weights = True
@@ -57,7 +58,7 @@ class Spectral(Network):
         )
 
     def meet(self, graph: Graph) -> None:
-        if not graph.num_nodes:
+        if not graph.num_nodes or self.layout.graph_varies:
             return
         text = wl.graph_hash(Graph(graph.indptr, graph.indices, graph.directed))
         found = torch.tensor(list(bytes.fromhex(text)), dtype=torch.uint8)
@@ -73,7 +74,7 @@ class Spectral(Network):
     def forward(self, batch: Batch) -> Tensor:
         adjacency = batch.blocks[0][0]
         found = spectrum(adjacency, self.settings["frequencies"], self.graph_spectrum.dtype)
-        if found is not self._accepted and adjacency.shape[0]:
+        if found is not self._accepted and adjacency.shape[0] and not self.layout.graph_varies:
             self._accept(found)
         return super().forward(batch._replace(blocks=[(adjacency,)] * len(batch.blocks)))
 

@@ -53,6 +53,10 @@ class LinkSplit(NamedTuple):
         """The graph without any edge, in either direction, between the ends of a held-out link."""
         return Links(graph).without_pairs(np.concatenate([self.validation.links, self.test.links]))
 
+    def sizes(self, graph: Graph) -> tuple[int, int, int]:
+        """The numbers of distinct edges for training, validation and test."""
+        return self.training_graph(graph).num_edges, len(self.validation.links), len(self.test.links)
+
     def checked(self, graph: Graph) -> "LinkSplit":
         """As arrays, if it can be a split of this graph."""
         validation, test = (HeldOut(*part).checked(name, graph) for name, part in self._asdict().items())

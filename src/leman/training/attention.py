@@ -55,9 +55,10 @@ def _record(learner: NetworkLearner, data: Graph | GraphSet) -> list[list[Any]]:
         found[side].append(result[1])
         return result if asked_anyway.pop() else result[0]
 
+    layers: Any = learner.network.layers
     convs = {
         conv: side
-        for sides in learner.network.layers
+        for sides in layers
         for side, layer in enumerate(sides)
         for conv in layer.modules()
         if isinstance(conv, GATConv | GATv2Conv | AGNNConv)

@@ -17,6 +17,10 @@ from leman.ops.pattern import Pattern, index_type
 _NODES_PER_BATCH = 8192
 
 
+def as_features(matrix: np.ndarray | scipy.sparse.csr_array) -> ops.Features:
+    return torch.from_numpy(matrix) if isinstance(matrix, np.ndarray) else ops.Adjacency.from_scipy(matrix)
+
+
 class Batcher:
     """Encoded features and a graph in each of its directions, ready to be cut into batches.
 
@@ -29,17 +33,14 @@ class Batcher:
 
     def __init__(
         self,
-        features: np.ndarray | scipy.sparse.csr_array,
+        features: ops.Features,
         directions: Sequence[ops.Adjacency],
         hops: int,
         offsets: np.ndarray | None = None,
         whole_graph: bool = False,
         edge_features: np.ndarray | None = None,
     ) -> None:
-        dense = isinstance(features, np.ndarray)
-        self.x: ops.Features = (
-            ops.constant(torch.from_numpy(features)) if dense else ops.Adjacency.from_scipy(features)
-        )
+        self.x = ops.constant(features) if isinstance(features, Tensor) else features
         self.directions, self.hops, self.offsets = tuple(directions), hops, offsets
         self.whole_graph = whole_graph
         self.edge_attr = None if edge_features is None else torch.from_numpy(edge_features)

@@ -1,14 +1,14 @@
 """A network together with all that turns a user's data into its inputs, and its outputs into predictions."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 
-from leman import registry
+from leman import ops, registry
 from leman._jit import only_kernels_threaded
 from leman.encoding import FeatureEncoding, TargetEncoding
 from leman.encoding.blocks import Degrees
@@ -19,11 +19,11 @@ from leman.learning import Learner, Needs, Outcome, Problem
 from leman.learning.learner import announce
 from leman.learning.progress import progress_bar
 from leman.limits import check_memory
-from leman.models import Layout
+from leman.models import Layout, Network
 from leman.ops.cpu import dense
-from leman.training.batching import Batcher
-from leman.training.loop import Epoch, infer, train
-from leman.training.objectives import objective_for
+from leman.training.batching import Batcher, as_features
+from leman.training.loop import Epoch, Schedule, Trainable, infer, shuffled, train, validator
+from leman.training.objectives import Objective, objective_for
 from leman.training.settings import resolve
 from leman.training.wiring import Wiring
 
@@ -56,7 +56,10 @@ class NetworkLearner(Learner):
 
     Attributes:
         edge_features: Their encoding, or None if the network does not ask for them. It may have no width.
+        trainable: What holds all the weights: the `network`, or a module round it.
     """
+
+    _task_on_one_graph: ClassVar[str] = "node"
 
     def __init__(
         self,
@@ -69,13 +72,18 @@ class NetworkLearner(Learner):
         edge_features: FeatureEncoding | None = None,
     ) -> None:
         super().__init__(model, task, settings, targets)
-        self.features, self.wiring, self.objective = features, wiring, objective_for(targets)
-        self.edge_features = edge_features
+        self.features, self.wiring, self.edge_features = features, wiring, edge_features
         layout = Layout(
-            task, features.width, self.objective.outputs, max(len(wiring.directions), 1), features.sparse,
+            task, features.width, 0, max(len(wiring.directions), 1), features.sparse,
             edge_features.width if edge_features else 0,
         )  # fmt: skip
-        self.network = registry.find(model, task).load()(layout, settings).float().eval()
+        self.objective, self.network, self.trainable = self._build(registry.find(model, task).load(), layout)
+        self.trainable.float().eval()
+
+    def _build(self, kind: type[Network], layout: Layout) -> tuple[Objective, Network, Trainable]:
+        objective = objective_for(self.targets)
+        network = kind(layout._replace(outputs=objective.outputs), self.settings)
+        return objective, network, network
 
     @classmethod
     def resolve(cls, model: str, task: str, preset: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
@@ -102,7 +110,7 @@ class NetworkLearner(Learner):
             task, graph = "graph", data.graph
             nodes = ranges(data.offsets[training.rows], data.offsets[training.rows + 1])
         else:
-            task, graph = "node", data
+            task, graph = cls._task_on_one_graph, data
             nodes = np.delete(np.arange(data.num_nodes), problem.held_out)
         network = registry.find(model, task).load()
         features = FeatureEncoding.fit(graph, nodes, normalize_rows=settings["normalize_features"])
@@ -125,8 +133,8 @@ class NetworkLearner(Learner):
     @torch.enable_grad()
     def _train(self, problem: Problem) -> tuple[list[Epoch], Epoch]:
         data, metric = problem.data, problem.metric
-        batcher = self._batcher(data)
-        nodes: float = batcher.x.shape[0]
+        schedule, batches = self._course(problem)
+        nodes: float = data.graph.num_nodes if isinstance(data, GraphSet) else data.num_nodes
         if isinstance(data, GraphSet):
             nodes *= min(1, (self.settings["batch_size"] or len(data)) / len(data))
         small = nodes * self.settings["hidden"] < _SMALL_STEP and dense.AVAILABLE
@@ -135,9 +143,16 @@ class NetworkLearner(Learner):
             progress_bar(self.model, self.settings["epochs"], metric.name, problem.verbose) as show,
         ):
             return train(
-                self.network, batcher, self.objective, metric, problem.training, problem.validation,
+                self.trainable, schedule, self.objective, metric,
+                validator(batches, self.objective, metric, problem.validation),
                 report=lambda epoch: show(f"loss {epoch.loss:.4f}", epoch.validation_score),
             )  # fmt: skip
+
+    def _course(self, problem: Problem) -> tuple[Schedule, Callable[[np.ndarray], Iterable[Any]]]:
+        """What to train on, and the way from validation rows to their batches."""
+        batcher, (rows, targets) = self._batcher(problem.data), problem.training
+        schedule = shuffled(batcher, rows, self.objective.goal(targets), self.settings["batch_size"])
+        return schedule, batcher.batches
 
     def predict(self, data: Graph | GraphSet, rows: np.ndarray | None = None) -> np.ndarray:
         if rows is None:
@@ -149,10 +164,16 @@ class NetworkLearner(Learner):
 
     def _batcher(self, data: Graph | GraphSet) -> Batcher:
         graph, offsets = (data.graph, data.offsets) if isinstance(data, GraphSet) else (data, None)
-        graph = self.wiring.conform(graph)
+        return self._batcher_of(self.wiring.conform(graph), offsets)
+
+    def _batcher_of(
+        self, graph: Graph, offsets: np.ndarray | None = None, features: ops.Features | None = None
+    ) -> Batcher:
+        """For a graph that the wiring has passed. Its `features` are encoded, unless they are given."""
         hops = self.settings["layers"] if self.wiring.directions else 0
         self.network.meet(graph)
-        features = self.features.transform(graph)
+        if features is None:
+            features = as_features(self.features.transform(graph))
         directions = list(map(self.network.wire, self.wiring.adjacencies(graph)))
         whole_graph = self.network.whole_graph or self.network.takes_edge_index
         return Batcher(features, directions, hops, offsets, whole_graph, self._edge_attr(graph))
@@ -182,7 +203,7 @@ class NetworkLearner(Learner):
             description["registered_class"] = type(self.network).__name__
         if self.edge_features and self.edge_features.width:
             description["edge_features"] = self.edge_features.to_dict()
-        return description, {name: tensor.numpy() for name, tensor in self.network.state_dict().items()}
+        return description, {name: tensor.numpy() for name, tensor in self.trainable.state_dict().items()}
 
     @classmethod
     def from_stored(
@@ -194,5 +215,5 @@ class NetworkLearner(Learner):
             learner = cls(
                 header["model"], header["task"], header["settings"], targets, features, wiring, edges
             )
-        learner.network.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+        learner.trainable.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
         return learner

@@ -4,7 +4,7 @@ import copy
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
@@ -14,10 +14,13 @@ from leman.errors import LemanError
 from leman.learning import Examples
 from leman.metrics import Metric
 from leman.models import Batch, Network
+from leman.models.links import LinkNetwork
 from leman.nn import BatchNormReLU
 from leman.training.batching import Batcher
 from leman.training.objectives import Objective
 from leman.training.optimizer import Adam
+
+Trainable: TypeAlias = Network | LinkNetwork
 
 
 class Epoch(NamedTuple):
@@ -29,13 +32,19 @@ class Epoch(NamedTuple):
     validation_score: float
 
 
+class Schedule(NamedTuple):
+    """What is trained on: without end, each epoch's `steps` batches, and the goal of each."""
+
+    steps: int
+    epochs: Iterator[Iterable[tuple[Any, Tensor]]]
+
+
 def train(
-    network: Network,
-    batcher: Batcher,
+    network: Trainable,
+    schedule: Schedule,
     objective: Objective,
     metric: Metric,
-    training: Examples,
-    validation: Examples,
+    validate: Callable[[Trainable], tuple[float, float]],
     report: Callable[[Epoch], None],
 ) -> tuple[list[Epoch], Epoch]:
     """Train by the network's settings, and leave it as it was after its best epoch, which is returned too.
@@ -50,10 +59,8 @@ def train(
         settings["weight_decay"],
         network.decayed_parameters(),
     )
-    steps = math.ceil(len(training.rows) / (settings["batch_size"] or len(training.rows)))
-    epochs = _epochs(batcher, training.rows, objective.goal(training.targets), steps)
+    steps, epochs = schedule
     judged = _Average(network, settings["average"] * steps)
-    validate = _validator(batcher, objective, metric, validation)
     stopping = _EarlyStopping(metric, settings["patience"])
     history: list[Epoch] = []
     network.train()
@@ -86,38 +93,42 @@ def train(
 
 
 @torch.no_grad()
-def infer(network: Network, batches: Iterable[Batch]) -> Tensor:
+def infer(network: Trainable, batches: Iterable[Any]) -> Tensor:
     """The outputs for all the batches, from a network in evaluation mode."""
     return torch.cat([network(batch) for batch in batches])
 
 
-def _epochs(
-    batcher: Batcher, rows: np.ndarray, goal: Tensor, steps: int
-) -> Iterator[Iterable[tuple[Batch, Tensor]]]:
-    """Each epoch's batches, shuffled and of even size. A single batch is built once."""
-    if steps == 1:
-        yield from itertools.repeat([(batcher.batch(rows), goal)])
-    while True:
-        chunks = torch.randperm(len(rows)).tensor_split(steps)
-        yield ((batcher.batch(rows[chunk.numpy()]), goal[chunk]) for chunk in chunks)
+def shuffled(batcher: Batcher, rows: np.ndarray, goal: Tensor, batch_size: int | None) -> Schedule:
+    """All the rows in each epoch, in batches of even size. A single batch is built once."""
+    steps = math.ceil(len(rows) / (batch_size or len(rows)))
+
+    def epochs() -> Iterator[Iterable[tuple[Batch, Tensor]]]:
+        if steps == 1:
+            yield from itertools.repeat([(batcher.batch(rows), goal)])
+        while True:
+            chunks = torch.randperm(len(rows)).tensor_split(steps)
+            yield ((batcher.batch(rows[chunk.numpy()]), goal[chunk]) for chunk in chunks)
+
+    return Schedule(steps, epochs())
 
 
-def _validator(
-    batcher: Batcher, objective: Objective, metric: Metric, examples: Examples
-) -> Callable[[Network], tuple[float, float]]:
+def validator(
+    batches: Callable[[np.ndarray], Iterable[Any]], objective: Objective, metric: Metric, examples: Examples
+) -> Callable[[Trainable], tuple[float, float]]:
+    """A function that gives a network's loss and score on the examples, whose `batches` are built once."""
     if not len(examples.rows):
         return lambda network: (math.nan, math.nan)
-    batches = list(batcher.batches(examples.rows))
+    built = list(batches(examples.rows))
     goal, truth = objective.goal(examples.targets), objective.encoding.truth(examples.targets)
 
-    def validate(network: Network) -> tuple[float, float]:
-        outputs = infer(network, batches)
+    def validate(network: Trainable) -> tuple[float, float]:
+        outputs = infer(network, built)
         return objective.loss(outputs, goal).item(), metric.score(truth, objective.predict(outputs))
 
     return validate
 
 
-def _state(network: Network) -> list[Tensor]:
+def _state(network: Trainable) -> list[Tensor]:
     return list(network.state_dict().values())
 
 
@@ -127,7 +138,7 @@ class _Average:
     With no horizon it shares the original's state. Whole numbers, such as a hash, are not averaged.
     """
 
-    def __init__(self, original: Network, horizon: float) -> None:
+    def __init__(self, original: Trainable, horizon: float) -> None:
         self._horizon, self._steps = horizon, 0
         self.network = copy.deepcopy(original).eval()
         if horizon <= 1:

@@ -38,6 +38,17 @@ class Classification:
         return logits if self._padding is None else logits.masked_fill(self._padding.T, -torch.inf)
 
 
+class Binary(Classification):
+    """One output: the log-odds of the second of two classes."""
+
+    def __init__(self, encoding: ClassEncoding) -> None:
+        super().__init__(encoding)
+        self.outputs = 1
+
+    def _logits(self, outputs: Tensor) -> Tensor:
+        return torch.stack([torch.zeros_like(outputs), outputs], 1)
+
+
 class Regression:
     """Squared error on standardised targets. The methods mean what `Classification`'s do."""
 

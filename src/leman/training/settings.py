@@ -5,13 +5,15 @@ from typing import Any
 
 from leman.learning.settings import AMOUNT, POSITIVE, SHARE, Rule, one_of, or_none, settle, whole
 from leman.models import Network
-from leman.models.defaults import DEFAULTS
+from leman.models.defaults import DEFAULTS, LINK_DEFAULTS
 
 _RULES: dict[str, Rule] = {
-    **dict.fromkeys(("hidden", "layers", "epochs"), whole(1)),
+    **dict.fromkeys(("hidden", "layers", "epochs", "dimensions"), whole(1)),
     **dict.fromkeys(("patience", "batch_size", "halve_every", "freeze_norms"), or_none(whole(1))),
     **dict.fromkeys(("dropout", "input_dropout"), SHARE),
     **dict.fromkeys(("weight_decay", "average"), AMOUNT),
+    **dict.fromkeys(("propagation", "diffusion"), whole(0)),
+    "hide": Rule("above 0 and below 1", lambda value: SHARE.allows(value) and value > 0),
     "learning_rate": POSITIVE,
     "decay": one_of("all", "first"),
     "direction": one_of("both", "in", "out"),
@@ -24,7 +26,12 @@ def resolve(
     model: str, network: type[Network], task: str, preset: str, chosen: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Every setting: the user's choice, or else the preset's, or else the default."""
-    presets = {name: by_task.get(task, {}) for name, by_task in network.presets.items()}
+    own_task = "node" if task == "link" else task
+    presets = {name: by_task.get(own_task, {}) for name, by_task in network.presets.items()}
     more, rules = network.borrowed(chosen)
-    presets["default"] = {**more, **DEFAULTS[task], **network.own_settings, **presets.get("default", {})}
+    presets["default"] = {**more, **DEFAULTS[own_task], **network.own_settings, **presets.get("default", {})}
+    if task == "link":
+        # A model that sees no edges is a baseline, so its decoder sees none either.
+        blind = {} if network.uses_edges else {"propagation": 0, "diffusion": 0, "structure": False}
+        presets["default"] = {**presets["default"], **LINK_DEFAULTS, **blind}
     return settle(model, task, presets, {**rules, **_RULES, **network.rules}, preset, chosen)

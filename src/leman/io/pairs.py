@@ -1,0 +1,64 @@
+"""A table of pairs of nodes, such as those that a model of links is asked about."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow.compute as pc
+
+from leman.graph import Graph
+from leman.io.arrow import from_text, to_numpy
+from leman.io.edge_list import edge_list_clues, find_columns
+from leman.io.files import TextFile
+from leman.io.layout import Dialect
+from leman.io.options import ReadOptions
+from leman.io.table_reader import read_table
+from leman.io.wording import count, listing, quote
+
+logger = logging.getLogger(__name__)
+
+
+def read_pairs(
+    path: str | Path,
+    graph: Graph,
+    *,
+    sep: str | None = None,
+    header: bool | None = None,
+    encoding: str | None = None,
+    source_column: str | None = None,
+    destination_column: str | None = None,
+) -> np.ndarray:
+    """The positions in `graph` of the pairs in a table that is laid out as an edge list, in its order.
+
+    The options are those that the graph's own file was read with, and count only where they fit this one.
+    """
+    path, ids = Path(path), [str(name) for name in graph.node_ids.tolist()]
+    known = set(ids)
+    options = ReadOptions(source_column=source_column, destination_column=destination_column)
+    # The graph's ids settle what an edge list has to guess: a row that holds one is no header.
+    clues = replace(
+        edge_list_clues(options),
+        is_data=lambda row, others: not known.isdisjoint(row[:2]),
+        default=known.isdisjoint,
+    )
+    dialect = Dialect(sep, False if header is False else None, encoding, shared=True)
+    table = read_table(TextFile(path, encoding), dialect, clues)
+    if table.unsure_of_header and table.has_header:
+        if not len(table):
+            raise table.error(f"its only row names no node of the graph: {listing([*table.columns])}.")
+        logger.warning(
+            "%s: %s name no nodes, so they are taken for a header", path, listing([*table.columns])
+        )
+    if not all(name is None or table.find(name) for name in (source_column, destination_column)):
+        options = ReadOptions()
+    ends = find_columns(table, options, set())[:2]
+    if unused := [name for name in table.columns if name not in ends]:
+        logger.info("%s: left out %s (%s)", path, count(len(unused), "column"), listing(unused))
+    names = from_text(ids)
+    found = [pc.index_in(table.text(name), value_set=names) for name in ends]
+    if len(bad := np.argwhere(np.stack([to_numpy(pc.is_null(column)) for column in found], axis=1))):
+        row, name = bad[0, 0], ends[bad[0, 1]]
+        cause = f"the graph has no node {quote(cell)}" if (cell := table.cell(name, row)) else "this is empty"
+        raise table.error(f"{cause} ({count(len(np.unique(bad[:, 0])), 'such row')}).", name, row)
+    return np.stack([to_numpy(column) for column in found], axis=1, dtype=np.int64)

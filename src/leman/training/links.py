@@ -1,0 +1,107 @@
+"""A network that learns links by having some of them hidden from it."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from leman import ops
+from leman.encoding import ClassEncoding
+from leman.encoding.blocks import Degrees
+from leman.errors import DataError
+from leman.graph import Graph, GraphSet
+from leman.graph.links import Links
+from leman.learning import Problem
+from leman.models import Layout, Network
+from leman.models.links import LinkNetwork, PairBatch, Scene
+from leman.structure import Neighbourhoods
+from leman.training.batching import as_features
+from leman.training.learner import NetworkLearner
+from leman.training.link_search import LinkScorer
+from leman.training.loop import Schedule, Trainable
+from leman.training.objectives import Binary, Objective
+
+
+class _View(NamedTuple):
+    """One graph, in the forms that the network and the counts of paths take."""
+
+    scene: Scene
+    neighbourhoods: Neighbourhoods | None
+
+    def batch(self, pairs: np.ndarray) -> PairBatch:
+        paths = self.neighbourhoods.between(pairs) if self.neighbourhoods else np.zeros((len(pairs), 0))
+        return PairBatch(self.scene, torch.from_numpy(pairs), torch.from_numpy(paths))
+
+
+class LinkLearner(NetworkLearner):
+    """Its rows are pairs of nodes, and their classes are 0 and 1.
+
+    A problem's data is the graph without the held-out links, and all its links are the training examples.
+    """
+
+    _task_on_one_graph = "link"
+    trainable: LinkNetwork
+
+    def _build(self, kind: type[Network], layout: Layout) -> tuple[Objective, Network, Trainable]:
+        assert isinstance(self.targets, ClassEncoding)
+        layout = layout._replace(task="node", outputs=self.settings["dimensions"], graph_varies=True)
+        encoder = kind(layout, self.settings)
+        return Binary(self.targets), encoder, LinkNetwork(encoder, self.wiring.directed)
+
+    def _course(self, problem: Problem) -> tuple[Schedule, Callable[[np.ndarray], Iterable[Any]]]:
+        assert isinstance(problem.data, Graph)
+        graph, settings = self.wiring.conform(problem.data), self.settings
+        links = Links(graph)
+        if not len(links) or not links.num_unlinked:
+            found = "all pairs of nodes are linked" if len(links) else "no edge joins two nodes"
+            raise DataError(f"{found}, so there is nothing to learn links from", "edges")
+        self.trainable.note_reciprocity(graph.num_edges - len(links), len(links))
+        # Degrees would give a hidden link away, so they are taken anew. Other features stay as they are.
+        fixed = not isinstance(self.features.blocks[0], Degrees)
+        features = as_features(self.features.transform(graph)) if fixed else None
+        whole = self._view(graph, features)
+        count = math.ceil(settings["hide"] * len(links))
+        steps = math.ceil(count / (settings["batch_size"] or count))
+        rng = np.random.default_rng([problem.seed, 1])  # the split is drawn from the seed alone
+
+        def step(view: _View, hidden: np.ndarray) -> tuple[PairBatch, Tensor]:
+            positives = links.edges(hidden)
+            negatives = links.unlinked(len(positives), rng, replace=True)
+            linked = torch.arange(len(positives) + len(negatives)) < len(positives)
+            return view.batch(np.concatenate([positives, negatives])), linked.long()[:, None]
+
+        def epochs() -> Iterator[Iterable[tuple[PairBatch, Tensor]]]:
+            while True:
+                hidden = rng.choice(len(links), count, replace=False)
+                view = self._view(links.without(hidden), features)
+                yield (step(view, np.sort(part)) for part in np.array_split(hidden, steps))
+
+        return Schedule(steps, epochs()), lambda pairs: [whole.batch(pairs)]
+
+    def predict(self, data: Graph | GraphSet, rows: np.ndarray | None = None) -> np.ndarray:
+        assert isinstance(data, Graph)
+        assert rows is not None
+        return self.objective.predict(self.scorer(data).logits(rows)[:, None])
+
+    @torch.no_grad()
+    def scorer(self, graph: Graph) -> LinkScorer:
+        """The model, with every edge of this graph in sight."""
+        graph = self.wiring.conform(graph)
+        view = self._view(graph)
+        ends = self.trainable.encode(view.scene)
+        if not (finite := torch.cat(ends, 1).isfinite().all(1).numpy()).all():
+            raise DataError("the model's output overflows on these inputs", row=int(finite.argmin()))
+        return LinkScorer(self.trainable, ends, graph, view.neighbourhoods)
+
+    @property
+    def rounds(self) -> None:
+        return None
+
+    def _view(self, graph: Graph, features: ops.Features | None = None) -> _View:
+        nodes = self._batcher_of(graph, features=features).batch(np.arange(graph.num_nodes))
+        around = Neighbourhoods(graph)
+        scene = Scene.of(nodes._replace(rows=None), around, self.settings["diffusion"])
+        return _View(scene, around if self.settings["structure"] else None)
