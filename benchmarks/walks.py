@@ -2,6 +2,7 @@
 
 import importlib
 import timeit
+import tracemalloc
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache
@@ -13,7 +14,6 @@ import scipy.sparse
 
 from benchmarks import graphs
 from benchmarks.harness import Worker, fastest, figure, race, table
-from benchmarks.memory import mebibytes
 
 PACKAGES = "numba", "fastnode2vec", "dgl"
 TITLES = {
@@ -171,9 +171,12 @@ def counting(folder: Path, name: str) -> list[str]:
         return figure(1e3 * np.median(times))
 
     cells = [milliseconds(length, "node") for length in (4, 8)]
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before = mebibytes("VmRSS")
-    return [*cells, milliseconds(8, "graph"), f"{mebibytes('VmHWM') - before:.0f}"]
+    cells.append(milliseconds(8, "graph"))
+    tracemalloc.start()  # the resident size would not show memory that the runs above have freed
+    walks.distribution(walker, per="graph")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return [*cells, figure(peak / 2**20)]
 
 
 def counting_table(folder: Path) -> str:
