@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from leman import datasets, metrics, models, nn, ops, splits, structure, walks, wl
     from leman.errors import LemanError
     from leman.estimators import GraphClassifier, GraphRegressor, NodeClassifier, NodeRegressor, load
+    from leman.estimators.embedding import GraLSP
     from leman.estimators.links import LinkPredictor
     from leman.evaluation import audit, evaluate
     from leman.graph import Graph, GraphSet
@@ -22,6 +23,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "Adjacency": "ops",
+    "GraLSP": "estimators",
     "Graph": "graph",
     "GraphClassifier": "estimators",
     "GraphRegressor": "estimators",

@@ -9,6 +9,7 @@ import leman
 from leman.cli.audit import audit
 from leman.cli.dedupe import dedupe
 from leman.cli.distinguish import distinguish
+from leman.cli.embed import embed
 from leman.cli.fit import fit
 from leman.cli.hash import hash_graphs
 from leman.cli.info import info
@@ -26,6 +27,7 @@ app = typer.Typer(
 app.command()(info)
 app.command()(fit)
 app.command()(predict)
+app.command()(embed)
 app.command()(audit)
 app.command("hash")(hash_graphs)
 app.command()(kernel)

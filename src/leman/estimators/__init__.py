@@ -1,6 +1,7 @@
 """scikit-learn style fronts for the models, and their file. Only a network loads torch."""
 
 from leman.estimators.base import Estimator
+from leman.estimators.embedding import GraLSP
 from leman.estimators.links import LinkPredictor
 from leman.estimators.loading import load
 from leman.estimators.supervised import (
@@ -15,6 +16,7 @@ from leman.estimators.supervised import (
 __all__ = [
     "Classifier",
     "Estimator",
+    "GraLSP",
     "GraphClassifier",
     "GraphRegressor",
     "LinkPredictor",

@@ -7,12 +7,13 @@ from leman import registry
 from leman.errors import LemanError
 from leman.estimators import model_file
 from leman.estimators.configurable import Configurable
+from leman.estimators.embedding import GraLSP
 from leman.estimators.links import LinkPredictor
 from leman.estimators.supervised import SUPERVISED
 
 _ESTIMATORS: tuple[type[Configurable], ...] = (
     *SUPERVISED,
-   
+    GraLSP,
     LinkPredictor,
 )
 

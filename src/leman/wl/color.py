@@ -4,37 +4,26 @@ A colour is a pair of uint64, and an array of them has the shape (n, 2). Users s
 colours, so no constant or formula here may ever change.
 """
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core.cgutils import get_or_insert_function, int32_t, voidptr_t
-from numba.extending import intrinsic
 from numpy import ndarray, uint64
 
 from leman._jit import compiled, step
+from leman._words import GOLDEN, prefetch_element, scramble
 
 Color: TypeAlias = tuple[uint64, uint64]
 
 NOTHING: Color = uint64(0), uint64(0)
-_GOLDEN, _ROOT_2 = uint64(0x9E3779B97F4A7C15), uint64(0x6A09E667F3BCC909)
-_SPLITMIX = uint64(0xBF58476D1CE4E5B9), uint64(0x94D049BB133111EB)
-
-
-@step
-def _scramble(x: uint64) -> uint64:
-    x = (x ^ (x >> uint64(30))) * _SPLITMIX[0]
-    x = (x ^ (x >> uint64(27))) * _SPLITMIX[1]
-    return x ^ (x >> uint64(31))
+_ROOT_2 = uint64(0x6A09E667F3BCC909)
 
 
 @step
 def combine(own: Color, other: Color) -> Color:
     """The colour of an ordered pair. Its bits are mixed, so a sum of such colours stands for a multiset."""
-    a, b = own[0] * _GOLDEN + other[0], own[1] * _ROOT_2 + other[1]
-    a = _scramble(a + ((b << uint64(29)) | (b >> uint64(35))) + _ROOT_2)
-    return a, _scramble(b + a + _GOLDEN)
+    a, b = own[0] * GOLDEN + other[0], own[1] * _ROOT_2 + other[1]
+    a = scramble(a + ((b << uint64(29)) | (b >> uint64(35))) + _ROOT_2)
+    return a, scramble(b + a + GOLDEN)
 
 
 @step
@@ -57,18 +46,9 @@ def put(colors: ndarray, row: int, color: Color) -> None:
     colors[uint64(row), 0], colors[uint64(row), 1] = color
 
 
-@intrinsic
-def prefetch(_: Any, colors: Any, row: Any) -> Any:
-    """Ask for a colour to be brought into the cache."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(colors)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [builder.add(arguments[1], arguments[1])]), voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [voidptr_t, int32_t, int32_t, int32_t])
-        hint = get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(hint, [address, int32_t(0), int32_t(3), int32_t(1)])
-
-    return types.void(colors, types.int64), generate
+@step
+def prefetch(colors: ndarray, row: int) -> None:
+    prefetch_element(colors, uint64(row) * uint64(2))
 
 
 @step

@@ -1,0 +1,172 @@
+"""The default embedding: roles, communities and content in one vector."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from leman.embedding.algebra import principal_axes, sample_rows, spread
+from leman.embedding.anchors import Anchors
+from leman.embedding.communities import Communities
+from leman.embedding.content import Content
+from leman.embedding.roles import Roles
+from leman.embedding.walk_graph import WalkGraph
+from leman.encoding.scaling import Matrix
+from leman.errors import LemanError
+from leman.graph import Graph, GraphSet
+
+logger = logging.getLogger(__name__)
+
+# How far each block's rows spread in the vectors. Without features, roles and communities get more.
+_SPREADS = {"roles": 1.5, "communities": 1.25, "own": 0.6, "nearby": 2.0}
+_SPREADS_WITHOUT_FEATURES = {"roles": 2.2, "communities": 1.8}
+_SETTING_OF = {"own": "features", "nearby": "features"}
+# A block whose rows are more alike than this is not scaled up all the way: that would only magnify noise.
+_LEAST_SPREAD = 0.5
+_NARROWEST = 32
+
+
+class Projection(NamedTuple):
+    """From the blocks, side by side, to the vectors.
+
+    Attributes:
+        covariance: That of the other blocks with the communities, by which a new graph's are turned to match.
+    """
+
+    mean: Tensor
+    basis: Tensor
+    covariance: Tensor
+
+
+@dataclass(frozen=True)
+class Blend:
+    """The parts that are in use, and the projection of their outputs on their principal axes."""
+
+    settings: Mapping[str, Any]
+    seed: int
+    projection: Projection
+    roles: Roles | None = None
+    content: Content | None = None
+    communities: Communities | None = None
+    anchors: Anchors | None = None
+
+    @classmethod
+    def fit(
+        cls,
+        data: Graph | GraphSet,
+        features: Matrix | None,
+        settings: Mapping[str, Any],
+        seed: int,
+        verbose: bool,
+    ) -> tuple[Self, np.ndarray]:
+        """The model, drawn from torch's generator, and the vectors of the nodes of `data`."""
+        around, dimensions = WalkGraph(data), settings["dimensions"]
+        parts: dict[str, Any] = {}
+        blocks: dict[str, Tensor] = {}
+        # The widest come first, while there is most room for their working copies.
+        if settings["communities"] and isinstance(data, Graph):
+            width = max(dimensions // 2 if features is not None else dimensions * 7 // 8, _NARROWEST)
+            parts["communities"], blocks["communities"] = Communities.fit(around, settings, width, verbose)
+            parts["anchors"] = Anchors.fit(around)
+        if features is not None:
+            parts["content"] = Content.fit(around, features, settings, max(dimensions * 3 // 4, _NARROWEST))
+            blocks["own"], blocks["nearby"] = parts["content"].transform(around, features, settings)
+        if settings["roles"]:
+            parts["roles"], blocks["roles"] = Roles.fit(around, settings, seed)
+        if not blocks:
+            raise LemanError(
+                "with these settings nothing is left to describe the nodes by: set roles above 0"
+            )
+        blend = cls(settings, seed, _projection(blocks, settings), **parts)
+        return blend, blend._projected(list(blocks.values()))
+
+    def transform(self, data: Graph | GraphSet, features: Matrix | None) -> np.ndarray:
+        around = WalkGraph(data)
+        blocks: list[Tensor] = []
+        if self.content and features is not None:
+            blocks += self.content.transform(around, features, self.settings)
+        if self.roles:
+            blocks.append(self.roles.transform(around, self.settings, self.seed))
+        if self.communities:
+            blocks.insert(0, self._places(data, around, blocks))
+        return self._projected(blocks)
+
+    def _places(self, data: Graph | GraphSet, around: WalkGraph, others: list[Tensor]) -> Tensor:
+        assert self.communities
+        assert self.anchors
+        width, nodes = self.communities.points.shape[1], around.graph.num_nodes
+        if isinstance(data, GraphSet):
+            return self.projection.mean[:width].expand(nodes, width)
+        if (known := self.anchors.locate(around)) is not None:
+            if new := int((known < 0).sum()):
+                logger.info(f"{new:,} of {nodes:,} nodes are new, and are placed by the known ones near them")
+            return self.communities.transform(around, known)
+        logger.info(
+            "this is not the graph that the model was fitted on, so its communities are found afresh: "
+            "only roles and features compare between the two"
+        )
+        _, places = Communities.fit(around, self.settings, width)
+        if not others:
+            return places
+        rows = sample_rows(nodes)
+        expected = torch.cat([block[rows] for block in others], 1) - self.projection.mean[width:]
+        left, _, right = torch.linalg.svd(places[rows].T @ expected @ self.projection.covariance)
+        return places @ (left @ right)
+
+    def _projected(self, blocks: list[Tensor]) -> np.ndarray:
+        mean, basis, _ = self.projection
+        vectors = (-mean @ basis).repeat(len(blocks[0]), 1)
+        for block, rows in zip(blocks, basis.split([block.shape[1] for block in blocks]), strict=True):
+            vectors.addmm_(block, rows)
+        return vectors.numpy()
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        parts = {name: part for name in _PARTS if (part := getattr(self, name))}
+        return {
+            f"{name}.{field}": tensor.numpy()
+            for name, part in parts.items()
+            for field, tensor in part._asdict().items()
+        }
+
+    @classmethod
+    def from_arrays(cls, settings: Mapping[str, Any], seed: int, arrays: Mapping[str, np.ndarray]) -> Self:
+        parts = {
+            name: kind(*(torch.tensor(arrays[f"{name}.{field}"]) for field in kind._fields))
+            for name, kind in _PARTS.items()
+            if f"{name}.{kind._fields[0]}" in arrays
+        }
+        return cls(settings, seed, **parts)
+
+
+_PARTS: dict[str, Any] = {
+    "projection": Projection,
+    "roles": Roles,
+    "content": Content,
+    "communities": Communities,
+    "anchors": Anchors,
+}
+
+
+def _projection(blocks: Mapping[str, Tensor], settings: Mapping[str, Any]) -> Projection:
+    rows, dimensions = sample_rows(len(next(iter(blocks.values())))), settings["dimensions"]
+    spreads = _SPREADS if "own" in blocks else _SPREADS_WITHOUT_FEATURES
+    samples, gains = [block[rows] for block in blocks.values()], []
+    for name, sample in zip(blocks, samples, strict=True):
+        wanted = spreads[name] * settings[_SETTING_OF.get(name, name)]
+        # Points on a sphere spread as far as the graph has communities.
+        found = 1 if name == "communities" else max(spread(sample), _LEAST_SPREAD)
+        gains.append(torch.full(sample.shape[1:], wanted / found))
+    joined, gain = torch.cat(samples, 1), torch.cat(gains)
+    mean = joined.mean(0)
+    covariance = (joined - mean).T @ (joined - mean) / len(joined) * gain * gain[:, None]
+    # Axes along which the training graph does not vary still take up spare dimensions: a new graph may.
+    _, axes = principal_axes(covariance + 1e-4 * torch.eye(len(gain)), dimensions)
+    basis = torch.nn.functional.pad(gain[:, None] * axes, (0, dimensions - axes.shape[1]))
+    if settings["rotate"]:
+        basis = basis @ torch.linalg.qr(torch.randn(dimensions, dimensions)).Q
+    width = blocks["communities"].shape[1] if "communities" in blocks else 0
+    return Projection(mean, basis, gain[width:, None] * covariance[width:, :width])

@@ -1,0 +1,60 @@
+"""Where in its graph a node lies."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from leman import ops
+from leman.embedding.algebra import sample_rows, unit_rows, whiten
+from leman.embedding.walk_graph import WalkGraph
+from leman.learning.progress import progress_bar
+
+# This share of the mean degree is added to each, or every dangling tree would pass for a community.
+_REGULARIZATION = 0.3
+# New nodes take their places in so many rounds, each of which reaches three steps further.
+_ROUNDS_FOR_NEW_NODES = 3
+
+
+class Communities(NamedTuple):
+    """A point on a sphere for each node, near the points of the nodes that its walks reach.
+
+    As in skip-gram, walks pull points together and something must keep them apart. Here that is whitening,
+    in place of negative samples, so a round is three sparse products and draws nothing at random.
+    """
+
+    points: Tensor
+
+    @classmethod
+    def fit(
+        cls, around: WalkGraph, settings: Mapping[str, Any], width: int, verbose: bool = False
+    ) -> tuple["Communities", Tensor]:
+        """The fitted part, and what `transform` gives on this graph."""
+        pull, nodes = _puller(around), around.graph.num_nodes
+        points, rows = torch.randn(nodes, width), sample_rows(nodes)
+        with progress_bar("communities", settings["iterations"], "", verbose) as show:
+            for _ in range(settings["iterations"]):
+                points = unit_rows(whiten(pull(points), rows))
+                show("", math.nan)
+        return cls(points), pull(points)
+
+    def transform(self, around: WalkGraph, known: Tensor) -> Tensor:
+        """`known` has each node's row in `points`, or -1. Known nodes place the new ones near them."""
+        pull, new = _puller(around), known < 0
+        points = self.points[known].masked_fill_(new[:, None], 0)
+        for _ in range(_ROUNDS_FOR_NEW_NODES if new.any() else 0):
+            points[new] = pull(points)[new]
+        return pull(points)
+
+
+def _puller(around: WalkGraph) -> Callable[[Tensor], Tensor]:
+    matrix, _ = around.normalized(_REGULARIZATION * around.strengths.mean())
+
+    def pull(points: Tensor) -> Tensor:
+        # Walks of an even and an odd length, so that the two sides of a bipartite graph come together.
+        two_steps = ops.spmm(matrix, ops.spmm(matrix, points))
+        return unit_rows(ops.spmm(matrix, two_steps, add=two_steps))
+
+    return pull

@@ -1,0 +1,118 @@
+"""A method of embedding, together with all that turns a user's data into its inputs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse
+
+from leman.embedding.blend import Blend
+from leman.encoding import FeatureEncoding
+from leman.encoding.blocks import Degrees
+from leman.encoding.lookup import find_weights
+from leman.errors import LemanError
+from leman.graph import Graph, GraphSet
+from leman.learning import Needs
+from leman.learning.learner import announce, directed_as_in_training
+from leman.limits import check_memory
+from leman.training.learner import memory_errors, seeded
+from leman.training.walk_encoder import WalkEncoder
+
+
+@dataclass(frozen=True)
+class Embedder:
+    """Gives a vector to each node of a graph, or to each graph of a set: the mean of its nodes'.
+
+    Attributes:
+        features: Their encoding, or None if the method gets none.
+    """
+
+    method: Blend | WalkEncoder
+    features: FeatureEncoding | None
+    directed: bool
+    weighted: bool
+
+    @classmethod
+    def fit(
+        cls, data: Graph | GraphSet, preset: str, settings: Mapping[str, Any], seed: int, verbose: bool
+    ) -> tuple[Self, np.ndarray, list[str]]:
+        """The embedder, the vectors of `data`, and notes on what was left out of it. It reads no target."""
+        graph = data.graph if isinstance(data, GraphSet) else data
+        if not graph.num_nodes:
+            raise LemanError("there are no nodes to learn from")
+        width, nodes = settings["dimensions"], graph.num_nodes
+        needed = (
+            20 * width * (nodes + 10 * width)
+        )  # working copies of the vectors, and of a covariance matrix
+        check_memory(needed, f"{width:,} dimensions for {nodes:,} nodes", "ask for fewer dimensions")
+        weighted = settings["weighted"] and graph.weights is not None
+        features, notes = None, []
+        if settings.get("features", True):
+            features = FeatureEncoding.fit(graph, normalize_rows=settings.get("normalize_features", False))
+            notes = features.notes
+            if preset != "paper" and isinstance(features.blocks[0], Degrees):
+                features, notes = None, notes[:-1]  # the roles hold the degrees already
+        notes = announce("GraLSP", notes, [f"edge column {name!r}" for name in graph.edge_columns])
+        data, x = _inputs(data, features, graph.directed, weighted)
+        method: Blend | WalkEncoder
+        with seeded(seed), memory_errors():
+            if preset == "paper":
+                method = WalkEncoder.fit(data, x, settings, seed, verbose)
+                vectors = method.transform(data, x)
+            else:
+                method, vectors = Blend.fit(data, x, settings, seed, verbose)
+        return cls(method, features, graph.directed, weighted), _pooled(data, vectors), notes
+
+    def transform(self, data: Graph | GraphSet) -> np.ndarray:
+        if not (data.graph if isinstance(data, GraphSet) else data).num_nodes:
+            return _pooled(data, np.zeros((0, self.method.settings["dimensions"]), np.float32))
+        data, x = _inputs(data, self.features, self.directed, self.weighted)
+        with seeded(self.method.seed), memory_errors():
+            return _pooled(data, self.method.transform(data, x))
+
+    @property
+    def needs(self) -> Needs:
+        columns = (self.features.columns, self.features.categorical_columns) if self.features else ([], [])
+        return Needs(self.directed, self.weighted, *columns)
+
+    def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        description = {
+            "method": type(self.method).__name__,
+            "settings": dict(self.method.settings),
+            "seed": self.method.seed,
+            "features": self.features and self.features.to_dict(),
+            "directed": self.directed,
+            "weighted": self.weighted,
+        }
+        return description, self.method.to_arrays()
+
+    @classmethod
+    def from_stored(cls, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+        features = header["features"] and FeatureEncoding.from_dict(header["features"])
+        stored = header["settings"], header["seed"], arrays
+        is_paper = {"Blend": False, "WalkEncoder": True}[header["method"]]
+        method = WalkEncoder.from_arrays(features.width, *stored) if is_paper else Blend.from_arrays(*stored)
+        return cls(method, features, header["directed"], header["weighted"])
+
+
+def _inputs(
+    data: Graph | GraphSet, features: FeatureEncoding | None, directed: bool, weighted: bool
+) -> tuple[Any, Any]:
+    """The data with the direction and weights that the model knows, and its encoded features."""
+    graph = directed_as_in_training(data.graph if isinstance(data, GraphSet) else data, directed)
+    if weighted:
+        graph = graph.replace(weights=find_weights(graph)) if graph.weights is None else graph
+    elif graph.weights is not None:
+        graph = graph.replace(weights=None)
+    data = GraphSet.unchecked(**data._fields() | {"graph": graph}) if isinstance(data, GraphSet) else graph
+    return data, features and features.transform(graph)
+
+
+def _pooled(data: Graph | GraphSet, vectors: np.ndarray) -> np.ndarray:
+    if isinstance(data, Graph):
+        return vectors
+    sizes = np.diff(data.offsets)
+    shares = np.repeat(1 / np.maximum(sizes, 1), sizes).astype(np.float32)
+    means = scipy.sparse.csr_array((shares, np.arange(len(vectors)), data.offsets), (len(data), len(vectors)))
+    return means @ vectors

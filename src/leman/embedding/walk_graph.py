@@ -1,0 +1,66 @@
+"""What walks from a node meet on average, computed exactly and not by sampling."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from leman import ops
+from leman.graph import Graph, GraphSet
+from leman.graph.arrays import offsets_of
+from leman.ops.normalization import inverse_roots
+from leman.ops.pattern import Pattern
+from leman.walks import Walker
+
+
+class WalkGraph:
+    """A graph as walks see it: without direction, self-loops or edges of weight 0.
+
+    Attributes:
+        strengths: The sum of each node's weights, in units of the largest weight, which is `unit`.
+    """
+
+    def __init__(self, data: Graph | GraphSet) -> None:
+        self.walker = Walker(data)
+        self.graph = data.graph if isinstance(data, GraphSet) else data
+        plain = self.graph.undirected()
+        kept = plain.indices != plain.destinations
+        self.unit, values = 1.0, None
+        if plain.weights is not None:
+            kept &= plain.weights > 0
+            self.unit = float(plain.weights[kept].max(initial=0)) or 1.0
+            values = (plain.weights[kept] / self.unit).astype(np.float32)
+        indptr = offsets_of(kept)[plain.indptr]
+        self.adjacency = ops.Adjacency.from_csr(indptr, plain.indices[kept], plain.num_nodes, values)
+        self.strengths = ops.spmm(self.adjacency, torch.ones(plain.num_nodes))
+
+    @property
+    def pattern(self) -> Pattern:
+        return self.adjacency.pattern
+
+    @cached_property
+    def degrees(self) -> Tensor:
+        return self.pattern.indptr.diff()
+
+    def mean(self, x: Tensor) -> Tensor:
+        """The mean of x where a walk is after one step. An isolated node gets zeros."""
+        return ops.spmm(self.adjacency, x).div_(self.strengths.clamp(min=1e-30)[:, None])
+
+    def normalized(self, extra: Tensor) -> tuple[ops.Adjacency, Tensor]:
+        """D^-½ A D^-½ where D holds the strengths plus `extra`, and `extra` / D."""
+        scale, pattern = inverse_roots(self.strengths + extra, "into", signed=False), self.pattern
+        values = scale.index_select(0, pattern.rows())
+        if self.adjacency.values is not None:
+            values *= self.adjacency.values
+        values *= scale.index_select(0, pattern.indices)
+        return ops.Adjacency(pattern, values, symmetric=True), extra * scale * scale
+
+
+def polynomial(matrix: ops.Adjacency, diagonal: Tensor, terms: Sequence[float], x: Tensor) -> Tensor:
+    """The sum over k of terms[k] (matrix + diagonal)ᵏ x."""
+    result = terms[-1] * x
+    for term in terms[-2::-1]:
+        result = ops.spmm(matrix, result, own=diagonal, add=x if term == 1 else term * x)
+    return result

@@ -1,0 +1,95 @@
+"""How much vectors say about a target, by a linear model on top of them."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from leman import metrics
+from leman.encoding import ClassEncoding, looks_continuous, numeric_targets
+from leman.errors import LemanError
+from leman.graph import as_targets
+from leman.splits import labelled_rows
+
+_FEWEST_ROWS = 7
+
+
+def score_vectors(
+    vectors: Any, targets: Any, *, fraction: float = 0.3, splits: int = 10, seed: int = 0
+) -> dict[str, float]:
+    """Train on a random `fraction` of the labelled rows and score on the rest, as the mean of some `splits`.
+
+    Classes get logistic regression, and `micro_f1` and `macro_f1`. Several targets of two classes each are
+    taken as labels that a row has or lacks, and only having one counts. Quantities get ridge regression, and
+    `r2`. Each score comes with its deviation over the splits, as `<name>_std`.
+
+    >>> score_vectors([[1.0], [-1.0]] * 50, ["a", "b"] * 50)["micro_f1"]
+    1.0
+    """
+    vectors, targets = np.asarray(vectors), as_targets(targets)
+    if vectors.ndim != 2 or len(vectors) != len(targets):
+        raise LemanError(
+            f"{len(targets):,} targets need as many vectors, not an array of shape {vectors.shape}"
+        )
+    if not 0 < fraction < 1 or splits < 1:
+        raise LemanError("fraction must lie between 0 and 1, and splits must be 1 or more")
+    rows = scorable_rows(targets)
+    continuous, table = looks_continuous(targets), targets[rows].reshape(len(rows), -1)
+    truth = numeric_targets(table) if continuous else ClassEncoding.fit(table).transform(table)
+    rng, cut = np.random.default_rng(seed), min(max(round(fraction * len(rows)), 1), len(rows) - 1)
+    found = []
+    for _ in range(splits):
+        train, test = np.split(rng.permutation(len(rows)), [cut])
+        score = _regression if continuous else _classification
+        found.append(score(vectors[rows[train]], truth[train], vectors[rows[test]], truth[test]))
+    scores: dict[str, float] = {}
+    for name in found[0]:
+        values = [each[name] for each in found]
+        scores |= {name: float(np.mean(values)), f"{name}_std": float(np.std(values, ddof=splits > 1))}
+    return scores
+
+
+def scorable_rows(targets: np.ndarray) -> np.ndarray:
+    """The rows that have a target. Too few are an error."""
+    if len(rows := labelled_rows(targets)) < _FEWEST_ROWS:
+        raise LemanError(
+            f"scoring needs {_FEWEST_ROWS} or more rows with a target, but there are {len(rows)}"
+        )
+    return rows
+
+
+def _classification(x: np.ndarray, y: np.ndarray, x_test: np.ndarray, y_test: np.ndarray) -> dict[str, float]:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.metrics import f1_score
+
+    guesses = np.zeros_like(y_test)
+    for target, codes in enumerate(y.T):
+        known = codes >= 0
+        if len(classes := np.unique(codes[known])) < 2:
+            guesses[:, target] = classes.max(initial=0)
+            continue
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            model = LogisticRegression(max_iter=1000).fit(x[known], codes[known])
+        guesses[:, target] = model.predict(x_test)
+    # Each pair of a target and a class gets a number of its own.
+    classes, known = max(y.max(), y_test.max()) + 1, y_test >= 0
+    first = np.arange(y.shape[1]) * max(classes, 2)
+    counted = first + 1 if y.shape[1] > 1 and classes <= 2 else None
+    pairs = (y_test + first)[known], (guesses + first)[known]
+    return {
+        f"{kind}_f1": float(f1_score(*pairs, labels=counted, average=kind, zero_division=0))
+        for kind in ("micro", "macro")
+    }
+
+
+def _regression(x: np.ndarray, y: np.ndarray, x_test: np.ndarray, y_test: np.ndarray) -> dict[str, float]:
+    from sklearn.linear_model import Ridge
+
+    guesses = np.zeros_like(y_test)
+    for target, values in enumerate(y.T):
+        if (known := ~np.isnan(values)).any():
+            guesses[:, target] = Ridge().fit(x[known], values[known]).predict(x_test)
+    return {"r2": metrics.get("r2").score(y_test, guesses)}
