@@ -7,7 +7,7 @@ from typing import Any
 from benchmarks import graphs
 from benchmarks.harness import Worker, figure, table
 
-MODELS = "gcn", "sage", "gin", "gat", "gatv2", "agnn", "cheb", "spectral", "mpnn", "graphsnn", "mlp"
+MODELS = "gcn", "sage", "gin", "gat", "gatv2", "agnn", "cheb", "spectral", "mpnn", "graphsnn", "gralsp", "mlp"
 # The data, the model, the preset, and the number of seeds.
 JOBS = [
     *(

@@ -14,6 +14,8 @@ NETWORKS = [name for name, model in registry.MODELS.items() if model.is_network]
 WITH_EDGES = [name for name in NETWORKS if registry.MODELS[name].load().uses_edges]
 # Bound to the graph that it was trained on.
 BOUND = ["spectral"]
+# Their walks depend on the nodes' order and ignore direction.
+WALKERS = ["gralsp"]
 every_network = pytest.mark.parametrize("model", NETWORKS)
 every_graph_model = pytest.mark.parametrize(
     "model", [name for name, model in registry.MODELS.items() if "graph" in model.tasks]
@@ -75,10 +77,11 @@ def test_node_order_and_pruning_change_nothing(model, directed, width):
     x, order = rng.random((60, width)) * (rng.random((60, width)) < 3 / width), rng.permutation(60)
     graph = Graph.from_edges(*ends, weights=weights, features=x, directed=directed)
     shuffled = Graph.from_edges(*order.argsort()[ends], weights=weights, features=x[order], directed=directed)
-    estimator = leman.NodeClassifier(model, epochs=5, layers=3).fit(graph, y)
+    many, slack = ({"samples": 2000, "walks_per_node": 2000}, 0.02) if model in WALKERS else ({}, 1e-5)
+    estimator = leman.NodeClassifier(model, epochs=5, layers=3, **many).fit(graph, y)
     assert estimator.learner_.features.sparse == (width == 300)
     whole = estimator.predict_proba(graph)
-    assert_allclose(estimator.predict_proba(shuffled), whole[order], atol=1e-5)
+    assert_allclose(estimator.predict_proba(shuffled), whole[order], atol=slack)
     rows = np.array([7, 3, 40])
     assert_allclose(estimator.learner_.predict(graph, rows)[:, 0], whole[rows], atol=1e-5)
 
@@ -167,14 +170,17 @@ def test_a_directed_graph_is_heard_from_both_sides_apart(model):
     y[centres] = x[centres + 2] - x[centres + 1]
     ends = np.r_[centres + 1, centres], np.r_[centres, centres + 2]
     graph = Graph.from_edges(*ends, directed=True, features=x[:, None], targets=y)
-    both, inward = (
-        leman.evaluate(graph, model, metric="r2", dropout=0, epochs=150, direction=direction).summary()[
-            "test"
-        ]
-        for direction in ("both", "in")
-    )
-    assert both > 0.95
-    assert inward < 0.8
+
+    def score(direction):
+        found = leman.evaluate(graph, model, metric="r2", dropout=0, epochs=150, direction=direction)
+        return found.summary()["test"]
+
+    assert score("both") > 0.95
+    if model in WALKERS:
+        with pytest.raises(leman.LemanError, match="ignore direction"):
+            score("in")
+    else:
+        assert score("in") < 0.8
 
 
 @pytest.mark.parametrize("pooling", ["sum", "mean"])

@@ -33,7 +33,7 @@ def test_it_finds_communities_from_names_alone():
     x = scipy.sparse.eye_array(200, dtype=np.float32, format="csr")
     y, ends = np.arange(200) // 50, np.random.default_rng(0).integers(200, size=(2, 2400))
     graph = Graph.from_edges(*ends[:, (y[ends[0]] == y[ends[1]]) | (np.arange(2400) < 60)], num_nodes=200)
-    encoder = fit(graph, x, steps=60)
+    encoder = fit(graph, x, steps=200)
     z, (first, *_, last) = encoder.transform(graph, x), encoder.history
     assert last.node_loss < first.node_loss
     assert last.walk_loss < first.walk_loss

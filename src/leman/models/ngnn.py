@@ -23,7 +23,7 @@ _PAPER: dict[str, Any] = {"radius": 3, "inner_layers": 4, "inner_pooling": "mean
 
 def _inner(name: Any) -> type[Network]:
     def nests(model: registry.Model) -> bool:
-        return model.is_network and "graph" in model.tasks and model.name not in ("ngnn", "mlp")
+        return model.is_network and "graph" in model.tasks and model.name not in ("ngnn", "gralsp", "mlp")
 
     if name not in (choices := [model.name for model in registry.available().values() if nests(model)]):
         raise LemanError(f"inner must be one of {', '.join(choices)}, not {name!r}")

@@ -72,6 +72,7 @@ class GraLSPConv(torch.nn.Module):
             scores = pad(self.attention(vectors)[:, 0], (0, 1), value=torch.finfo(vectors.dtype).min)
             by_walk = scores.index_select(0, visits.walk_types.flatten()).view(visits.walk_types.shape)
             weights = (by_walk.softmax(1) * visits.counts).flatten()
+            assert mean.values is not None
             mean = ops.Adjacency(mean.pattern, weights.index_select(0, visits.walks) * mean.values)
         own, weight = self.lin_self(visits.own(x)), self.lin_walks.weight_for(x)
         if self.amplification is None:

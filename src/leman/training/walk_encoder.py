@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import scipy.sparse
@@ -18,7 +18,7 @@ from leman.limits import check_memory
 from leman.training.learner import memory_errors, seeded
 from leman.training.optimizer import Adam
 
-Matrix = np.ndarray | scipy.sparse.csr_array
+Matrix: TypeAlias = np.ndarray | scipy.sparse.csr_array
 
 # `transform` holds about so many walks at a time.
 _WALKS_PER_BLOCK = 2**17
@@ -51,17 +51,23 @@ class WalkEncoder:
     def __init__(self, inputs: int, settings: Mapping[str, Any], seed: int) -> None:
         self.inputs, self.settings, self.seed = inputs, settings, seed
         self.history: list[Step] = []
-        widths = [inputs, *[settings["hidden"]] * (settings["layers"] - 1), settings["dimensions"]]
+        self.widths = [inputs, *[settings["hidden"]] * (settings["layers"] - 1), settings["dimensions"]]
         switches = {name: settings[name] for name in ("radius", "attention", "amplification")}
         with seeded(seed):
             self.patterns = nn.PatternVectors(settings["walk_length"], settings["pattern_width"])
             self.layers = torch.nn.ModuleList(
-                nn.GraLSPConv(*pair, self.patterns, **switches) for pair in pairwise(widths)
+                nn.GraLSPConv(before, after, self.patterns, **switches)
+                for before, after in pairwise(self.widths)
             ).float()
 
     @classmethod
     def fit(
-        cls, graph: Graph | GraphSet, x: Matrix, settings: Mapping[str, Any], seed: int = 0, verbose: bool = False
+        cls,
+        graph: Graph | GraphSet,
+        x: Matrix,
+        settings: Mapping[str, Any],
+        seed: int = 0,
+        verbose: bool = False,
     ) -> Self:
         """Train on a graph whose nodes have the rows of x as their inputs."""
         with memory_errors():
@@ -80,7 +86,7 @@ class WalkEncoder:
         check_memory(needed, f"the states of {nodes:,} nodes", "lower hidden or dimensions")
         size = max(_WALKS_PER_BLOCK // each, 1)
         for depth, layer in enumerate(self.layers):
-            found = torch.empty(nodes, layer.out_channels, dtype=torch.float32)  # type: ignore[arg-type]
+            found = torch.empty(nodes, self.widths[depth + 1], dtype=torch.float32)
             for start in range(0, nodes, size):
                 block = self._walks(walker, np.arange(start, min(start + size, nodes)), each, 0)
                 found[start : start + size] = self._activate(layer(states, block), depth)
@@ -111,14 +117,16 @@ class WalkEncoder:
         if x.shape != shape:
             raise LemanError(f"the inputs must have the shape {shape}, not {x.shape}")
         if isinstance(x, np.ndarray):
-            return torch.from_numpy(np.require(x, np.float32, "CW"))
+            return torch.from_numpy(np.require(x, np.float32, ["C", "W"]))
         return ops.Adjacency.from_scipy(x).to(torch.float32)
 
     def _walks(self, walker: walks.Walker, starts: Any, each: int, first: int) -> nn.SampledWalks:
         length = self.settings["walk_length"]
         return nn.SampledWalks.sample(walker, length, each, self.seed, starts=starts, first=first)
 
-    def _some_walks(self, walker: walks.Walker, starts: Any, each: int, rng: np.random.Generator) -> Any:
+    def _some_walks(
+        self, walker: walks.Walker, starts: Any, each: int, rng: np.random.Generator
+    ) -> nn.SampledWalks:
         """A random run of each start's walks."""
         total = self.settings["walks_per_node"]
         each = min(each, total)
@@ -164,8 +172,9 @@ class WalkEncoder:
                 )
                 drawn = np.hstack([batch, rng.choice(pool, (len(batch), settings["negatives"]))])
                 nodes, places = np.unique(drawn, return_inverse=True)
-                rows = torch.from_numpy(places.reshape(drawn.shape)).tensor_split([batch.shape[1]], 1)
-                node_loss = nn.skip_gram_loss(self._encode(walker, x, nodes, rng), *rows, settings["window"])
+                paths, negatives = torch.from_numpy(places.reshape(drawn.shape)).hsplit([batch.shape[1]])
+                vectors = self._encode(walker, x, nodes, rng)
+                node_loss = nn.skip_gram_loss(vectors, paths, negatives, settings["window"])
                 chosen = rng.choice(len(triples), min(4 * size, len(triples)))
                 walk_loss = nn.walk_loss(self.patterns.weight, triples[chosen])
                 loss = node_loss + settings["walk_loss"] * walk_loss

@@ -16,7 +16,12 @@ from leman.ops.reference.dense import (
     normalize_relu,
 )
 from leman.ops.reference.edge_matrices import basis_sum, basis_sum_backward, grouped_inner, grouped_linear
-from leman.ops.reference.gated import gated_sum, gated_sum_backward, sparse_gated_sum, sparse_gated_sum_backward
+from leman.ops.reference.gated import (
+    gated_sum,
+    gated_sum_backward,
+    sparse_gated_sum,
+    sparse_gated_sum_backward,
+)
 from leman.ops.reference.rectified import rectified_sum, rectified_sum_backward
 from leman.ops.reference.sparse import entry_dots, sddmm, spmm_max, spmm_sum, spmm_winners
 from leman.ops.reference.structure import entry_rows, group_by, take_blocks
