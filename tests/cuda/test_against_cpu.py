@@ -370,6 +370,14 @@ def test_set2set(precision):
     assert_as_on_cpu(call, module, x, **precision)
 
 
+@precisions
+@pytest.mark.parametrize("project", [False, True])
+def test_gralsp(precision, project):
+    attention = precision["dtype"] not in HALVES  # its gradient's terms all but cancel
+    conv = nn.GraLSPConv(WIDTH, 7, nn.PatternVectors(5, 6), attention=attention, project=project)
+    assert_as_on_cpu(call, conv, randn(NODES, WIDTH), edges(), **precision)
+
+
 def test_nn_conv_where_the_cpu_finds_edge_types():
     edge_index, module = edges(), nn.NNConv(WIDTH, 7, torch.nn.Embedding(4, WIDTH * 7))
     assert_as_on_cpu(call, module, randn(NODES, WIDTH), edge_index, torch.randint(4, edge_index.shape[1:]))

@@ -96,6 +96,19 @@ def test_without_edges_only_a_nodes_own_state_counts(nodes, sparse):
     assert not conv.patterns.weight.grad.any()
 
 
+def test_it_compiles_into_one_graph():
+    conv, x, visits = layer(), features().requires_grad_(), nn.SampledWalks.sample(GRAPH, LENGTH).visits()
+    compiled = torch.compile(conv, fullgraph=True, backend="aot_eager")
+    assert_same_with_gradients(compiled(x, visits), conv(x, visits), [x, *conv.parameters()])
+
+
+def test_autocast_changes_little():
+    conv, x, sampled = layer().float(), features().float(), nn.SampledWalks.sample(GRAPH, LENGTH)
+    with torch.autocast("cpu", torch.float16):
+        found = conv(x, sampled)
+    assert_close(found.float(), conv(x, sampled), atol=0.01, rtol=0)
+
+
 def test_extreme_attention_stays_finite():
     conv = layer()
     conv.attention.weight.data *= 1e6

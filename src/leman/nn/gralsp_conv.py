@@ -67,9 +67,10 @@ class GraLSPConv(torch.nn.Module):
     def forward(self, x: ops.Features, walks: SampledWalks | Visits | Tensor | ops.Adjacency) -> Tensor:
         visits = self._visits(x, walks)
         vectors = self.patterns.weight.index_select(0, visits.patterns)
-        mean = visits.mean.to(torch.promote_types(vectors.dtype, torch.float32))
+        exact = torch.promote_types(vectors.dtype, torch.float32)
+        mean = visits.mean.to(exact)
         if self.attention is not None:
-            scores = pad(self.attention(vectors)[:, 0], (0, 1), value=torch.finfo(vectors.dtype).min)
+            scores = pad(self.attention(vectors)[:, 0].to(exact), (0, 1), value=torch.finfo(exact).min)
             by_walk = scores.index_select(0, visits.walk_types.flatten()).view(visits.walk_types.shape)
             weights = (by_walk.softmax(1) * visits.counts).flatten()
             assert mean.values is not None
