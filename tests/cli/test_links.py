@@ -74,6 +74,7 @@ def test_the_top_links_are_a_file_of_pairs_with_the_same_scores(run, files, tmp_
         ("source,target\n7,NA\n\n7,07\n", "line 4, column 'target': the graph has no node '07'"),
         ("ghost,7\nn1,n2\n", "line 1, column '1': the graph has no node 'ghost'"),
         ("n98,n99\nn1,n2\n", "line 1, column '1': the graph has no node 'n98'"),
+        ("7,Zoe\u0308\n", r"'Zoe\u0308' is not 'Zo\xeb'"),
         ("ghost,phantom\n", "names no node"),
         ("source,target\n7,\n", "line 2, column 'target': this is empty"),
         ("7\nNA\n", "two columns"),
@@ -81,7 +82,7 @@ def test_the_top_links_are_a_file_of_pairs_with_the_same_scores(run, files, tmp_
     ],
 )
 def test_a_bad_pair_is_named(run, files, tmp_path, text, message):
-    (tmp_path / "pairs.csv").write_text(text)
+    (tmp_path / "pairs.csv").write_text(text, "utf-8")
     code, out, err = run("predict", *files, "--pairs", tmp_path / "pairs.csv")
     assert (code, out) == (2, "")
     assert message in err

@@ -2,6 +2,7 @@
 
 import logging
 import unicodedata
+from collections.abc import Iterable
 
 import pyarrow as pa
 
@@ -15,7 +16,16 @@ def warn_of_lookalikes(place: str, kind: str, distinct: pa.Array) -> None:
     seen: dict[str, str] = {}
     # Of a long list the end is compared, which is where ids that found no match are put.
     for text in distinct[-_COMPARED:].to_pylist():
-        loose = unicodedata.normalize("NFKC", text).casefold().removesuffix(".0").rstrip(".").lstrip("0")
-        if text and (twin := seen.setdefault(loose, text)) != text:
+        if text and (twin := seen.setdefault(_loose(text), text)) != text:
             logger.warning("%s: %a and %a look alike, but count as two %s", place, twin, text, kind)
             return
+
+
+def lookalike(text: str, others: Iterable[str]) -> str | None:
+    """The first of `others` that differs from `text` only in such a way."""
+    loose = _loose(text)
+    return next((other for other in others if _loose(other) == loose), None)
+
+
+def _loose(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().removesuffix(".0").rstrip(".").lstrip("0")

@@ -12,6 +12,7 @@ from leman.io.arrow import from_text, to_numpy
 from leman.io.edge_list import edge_list_clues, find_columns
 from leman.io.files import TextFile
 from leman.io.layout import Dialect
+from leman.io.lookalikes import lookalike
 from leman.io.options import ReadOptions
 from leman.io.table_reader import read_table
 from leman.io.wording import count, listing, quote
@@ -59,6 +60,9 @@ def read_pairs(
     found = [pc.index_in(table.text(name), value_set=names) for name in ends]
     if len(bad := np.argwhere(np.stack([to_numpy(pc.is_null(column)) for column in found], axis=1))):
         row, name = bad[0, 0], ends[bad[0, 1]]
-        cause = f"the graph has no node {quote(cell)}" if (cell := table.cell(name, row)) else "this is empty"
-        raise table.error(f"{cause} ({count(len(np.unique(bad[:, 0])), 'such row')}).", name, row)
+        cell, rows = table.cell(name, row), count(len(np.unique(bad[:, 0])), "such row")
+        cause = f"the graph has no node {quote(cell)}" if cell else "this is empty"
+        twin = cell and lookalike(cell, ids)
+        hint = f" Ids count as typed, and {cell!a} is not {twin!a}." if twin else ""
+        raise table.error(f"{cause} ({rows}).{hint}", name, row)
     return np.stack([to_numpy(column) for column in found], axis=1, dtype=np.int64)

@@ -22,7 +22,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
 }  # fmt: skip
 # For links, these overrule what the encoder has for nodes.
 LINK_DEFAULTS: dict[str, Any] = {
-    "dimensions": 64, "propagation": 4, "diffusion": 20, "structure": True, "hide": 0.2, "layers": 1,
-    "input_dropout": 0.75, "epochs": 100, "patience": 30, "learning_rate": 0.03, "weight_decay": 0.0,
+    "dimensions": 128, "propagation": 2, "diffusion": 20, "structure": True, "hide": 0.2, "layers": 1,
+    "input_dropout": 0.7, "epochs": 100, "patience": 30, "learning_rate": 0.03, "weight_decay": 0.0,
     "average": 10,
 }  # fmt: skip

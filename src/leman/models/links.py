@@ -110,13 +110,24 @@ class LinkNetwork(Module):
         self.mixing = Parameter(torch.zeros(width, width) if directed else torch.zeros(width))
         if self.settings["structure"]:
             self.by_degree = _Perceptron(2 * sides, sides)
-            self.by_paths = _Perceptron(len(Neighbourhoods.kinds_for(directed)) + 2 * sides + 1, 1)
+            clues = len(Neighbourhoods.kinds_for(directed)) + 2 * sides
+            self.whitening, self.by_paths = _Whitening(clues), _Perceptron(clues + 1, 1)
         self.offset = Parameter(torch.tensor(-1.0))
         self.register_buffer("log_reciprocity", torch.zeros(()))
 
-    def note_reciprocity(self, mutual: int, links: int) -> None:
-        """Training hides a link whole, so it cannot learn whether edges are returned. That is counted."""
-        self.log_reciprocity.fill_(math.log((2 * mutual + 1) / (links + mutual + 1)) if self.directed else 0)
+    def calibrate(self, batch: PairBatch, mutual: int, links: int) -> None:
+        """Set what is counted and not learned, from a training step's pairs and the training graph's links.
+
+        Args:
+            mutual: How many of the `links` have an edge each way. Training hides both, so it cannot tell.
+        """
+        if self.directed:
+            self.log_reciprocity.fill_(math.log((2 * mutual + 1) / (links + mutual + 1)))
+        if self.settings["structure"]:
+            joined = batch.paths.any(1)
+            self.whitening.fit(
+                self._clues(batch.scene.degrees.log1p(), batch.pairs[joined], batch.paths[joined])
+            )
 
     def forward(self, batch: PairBatch) -> Tensor:
         return self.decode(self.encode(batch.scene), batch.pairs, batch.paths)[:, None]
@@ -154,11 +165,15 @@ class LinkNetwork(Module):
 
     def correction(self, ends: Ends, pairs: Tensor, paths: Tensor, logits: Tensor) -> Tensor:
         """What the short `paths` between the pairs add to their `logits`."""
-        first, second = (ends.log_degrees.index_select(0, nodes) for nodes in pairs.T)
+        clues = self.whitening(self._clues(ends.log_degrees, pairs, paths))
+        return self.by_paths(torch.cat([clues, logits[:, None] / 4], 1))[:, 0]
+
+    def _clues(self, log_degrees: Tensor, pairs: Tensor, paths: Tensor) -> Tensor:
+        first, second = (log_degrees.index_select(0, nodes) for nodes in pairs.T)
         if not self.directed:
             first, second = first.minimum(second), first.maximum(second)
-        inputs = [paths.to(logits.dtype).log1p(), first / 2, second / 2, logits[:, None] / 4]
-        return self.by_paths(torch.cat(inputs, 1))[:, 0]
+        # Weighted counts are mostly below 1, where `log1p` alone would be no logarithm.
+        return torch.cat([(10 * paths.to(first.dtype)).log1p_(), first / 2, second / 2], 1)
 
     def decayed_parameters(self) -> list[Parameter]:
         return self.encoder.decayed_parameters()
@@ -170,6 +185,27 @@ class LinkNetwork(Module):
         for coefficient in self.hops[:-1].flip(0):
             total = ops.spmm(matrix, total, own=own, add=x * coefficient)
         return total
+
+
+class _Whitening(Module):
+    """Counts of paths rise together, and what tells is their small differences. This brings those out."""
+
+    mean: Tensor
+    matrix: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("matrix", torch.eye(width))
+
+    def fit(self, x: Tensor) -> None:
+        if len(x) > x.shape[1]:
+            variances, axes = torch.linalg.eigh(x.double().T.cov())
+            self.mean.copy_(x.mean(0))
+            self.matrix.copy_(axes * (variances + 0.01).rsqrt() @ axes.T / 2)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x - self.mean) @ self.matrix.to(x.dtype)
 
 
 class _Perceptron(Module):

@@ -58,7 +58,6 @@ class LinkLearner(NetworkLearner):
         if not len(links) or not links.num_unlinked:
             found = "all pairs of nodes are linked" if len(links) else "no edge joins two nodes"
             raise DataError(f"{found}, so there is nothing to learn links from", "edges")
-        self.trainable.note_reciprocity(graph.num_edges - len(links), len(links))
         # Degrees would give a hidden link away, so they are taken anew. Other features stay as they are.
         fixed = not isinstance(self.features.blocks[0], Degrees)
         features = as_features(self.features.transform(graph)) if fixed else None
@@ -73,12 +72,16 @@ class LinkLearner(NetworkLearner):
             linked = torch.arange(len(positives) + len(negatives)) < len(positives)
             return view.batch(np.concatenate([positives, negatives])), linked.long()[:, None]
 
+        def hide() -> tuple[_View, np.ndarray]:
+            hidden = rng.choice(len(links), count, replace=False)
+            return self._view(links.without(hidden), features), hidden
+
         def epochs() -> Iterator[Iterable[tuple[PairBatch, Tensor]]]:
             while True:
-                hidden = rng.choice(len(links), count, replace=False)
-                view = self._view(links.without(hidden), features)
+                view, hidden = hide()
                 yield (step(view, np.sort(part)) for part in np.array_split(hidden, steps))
 
+        self.trainable.calibrate(step(*hide())[0], graph.num_edges - len(links), len(links))
         return Schedule(steps, epochs()), lambda pairs: [whole.batch(pairs)]
 
     def predict(self, data: Graph | GraphSet, rows: np.ndarray | None = None) -> np.ndarray:
