@@ -48,6 +48,7 @@ def test_a_saved_model_embeds_a_new_node(run, files, tmp_path, preset):
     for arguments, message in [
         (["embed", files[0], "--load", model], "'size'"),
         (["embed", *files, "--load", model, "--dimensions", 3], "do not apply"),
+        (["embed", *files, "--load", model, "--ignore", "size"], "fitted with 'size' as a feature"),
         (["predict", model, *files], "leman embed"),
     ]:
         status, _, err = run(*arguments)
@@ -76,3 +77,4 @@ def test_cora_is_scored_on_its_own_labels(run, data):
 def test_a_set_gets_a_vector_for_each_graph(run, data, tmp_path):
     result = json.loads(run("embed", data / "tu" / "MUTAG", "--json", "-o", tmp_path / "v.npy")[1])
     assert (result["graphs"], result["nodes"], np.load(tmp_path / "v.npy").shape) == (188, 3371, (188, 128))
+    assert result["micro_f1"] > 0.8

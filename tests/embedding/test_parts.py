@@ -51,7 +51,7 @@ def test_whitening_gives_unit_covariance_and_drops_empty_directions():
 def test_communities_follow_the_dense_formula():
     graph, matrix = weighted_graph()
     part, places = Communities.fit(WalkGraph(graph), {"iterations": 2}, 8)
-    degrees = matrix.sum(1) + 0.3 * matrix.sum(1).mean()
+    degrees = matrix.sum(1) + 0.3 * (matrix > 0).sum(1).mean() * np.median(matrix[matrix > 0])
     step = matrix / np.sqrt(np.outer(degrees, degrees))
     expected = unit((step @ step + step @ step @ step) @ part.points.numpy())
     np.testing.assert_allclose(places, expected, atol=1e-5)
@@ -63,8 +63,8 @@ def test_content_follows_the_dense_formula(words):
     x = np.random.default_rng(1).random((30, 200)).astype(np.float32)
     x = (x < 0.1).astype(np.float32) if words else x
     features, around = scipy.sparse.csr_array(x) if words else x, WalkGraph(graph)
-    part = Content.fit(around, features, {"hops": 2}, 6)
-    own, nearby = part.transform(around, features, {"hops": 2})
+    part, agreement = Content.fit(around, features, np.arange(200), words, 2, 6)
+    own, nearby = part.transform(around, features, 2)
 
     linked = (matrix > 0).sum(1)
     paused = matrix + np.diag(np.where(linked, matrix.sum(1) / np.maximum(linked, 1), 1))
@@ -75,8 +75,9 @@ def test_content_follows_the_dense_formula(words):
     np.testing.assert_allclose(own, unit(reduced) if words else reduced, atol=1e-4)
     expected = unit(smooth @ reduced) if words else smooth @ reduced / smooth.sum(1, keepdims=True)
     np.testing.assert_allclose(nearby, expected, atol=1e-4)
-    best = (np.linalg.svd(smooth @ x, compute_uv=False)[:6] ** 2).sum()
-    assert ((smooth @ reduced) ** 2).sum() > 0.97 * best
+    judged = smooth @ x if agreement > 0.5 else x
+    best = (np.linalg.svd(judged, compute_uv=False)[:6] ** 2).sum()
+    assert ((judged @ part.axes.numpy()) ** 2).sum() > 0.85 * best
 
 
 def test_roles_do_not_magnify_sampling_noise():

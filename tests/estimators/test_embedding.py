@@ -4,10 +4,12 @@ import pickle
 import networkx as nx
 import numpy as np
 import pytest
+import scipy.sparse
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.base import clone
+from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -51,6 +53,38 @@ def test_a_nodes_own_features_survive_where_its_neighbours_are_unlike_it():
     size = np.random.default_rng(0).standard_normal(1000)
     graph = communities().replace(features=None, node_columns={"size": size})
     assert score_vectors(GraLSP().fit_transform(graph), size, splits=2)["r2"] > 0.98
+
+
+@pytest.mark.parametrize("beside", ["categories", "words"])
+def test_a_measurement_is_not_drowned_by_many_rare_columns(beside):
+    rng = np.random.default_rng(0)
+    columns, words = {"size": rng.standard_normal(1000)}, None
+    if beside == "words":
+        words = scipy.sparse.random_array((1000, 500), density=0.03, random_state=0) > 0
+    else:
+        columns |= {name: rng.integers(60, size=1000).astype(str) for name in "abc"}
+    vectors = GraLSP().fit_transform(communities().replace(features=words, node_columns=columns))
+    assert score_vectors(vectors, columns["size"], splits=2)["r2"] > 0.95
+
+
+def test_random_edges_cost_the_features_little():
+    digits, targets = load_digits(return_X_y=True)
+    edges = np.random.default_rng(0).integers(len(digits), size=(9000, 2))
+    assert f1(GraLSP().fit_transform(Graph.from_edges(edges, features=digits)), targets) > 0.92
+
+
+def test_one_huge_weight_spoils_no_other_node():
+    graph = communities().replace(features=None)
+    weights = np.where((graph.indices == 0) | (graph.destinations == 0), 1e200, 1.0)
+    assert f1(GraLSP().fit_transform(graph.replace(weights=weights)), graph.targets) > 0.93
+
+
+def test_a_graph_that_shares_a_few_ids_is_another_graph(caplog):
+    first, second = (communities(400, seed=seed).replace(features=None) for seed in (0, 1))
+    model = GraLSP().fit(first)
+    assert f1(model.transform(second.replace(ids=np.arange(399, 799))), second.targets) > 0.9
+    model.transform(GraphSet.from_graphs([first, second]).graph)
+    assert "400 new nodes are near no known one" in caplog.text
 
 
 def test_weights_and_direction_count():
@@ -116,7 +150,9 @@ def test_a_graph_of_a_set_gets_the_same_vector_among_any_others(settings):
     vectors = model.fit_transform(graphs)
     assert vectors.shape == (40, 8)
     np.testing.assert_allclose(model.transform(graphs[30:]), vectors[30:], atol=1e-5)
-    np.testing.assert_allclose(model.transform(graphs[7]).mean(0), vectors[7], atol=1e-5)
+    np.testing.assert_allclose(
+        model.transform(graphs[7]).mean(0) * model.embedder_.gain, vectors[7], atol=1e-5
+    )
 
 
 def test_an_empty_graph_keeps_its_row():

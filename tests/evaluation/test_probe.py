@@ -34,6 +34,19 @@ def test_unlabelled_rows_are_left_out():
     assert score_vectors(X, gappy) == score_vectors(X[:120], targets[:120])
 
 
+def test_the_spelling_of_labels_changes_no_score():
+    has = NOISY > 0.8
+    scores = [score_vectors(X, np.where(has, *words)) for words in [(1, 0), ("Yes", "no"), ("true", "FALSE")]]
+    assert scores[0] == scores[1] == scores[2]
+    named = [score_vectors(X, np.where(has, *words)) for words in [("fraud", "ok"), ("scam", "ok")]]
+    assert named[0] == pytest.approx(named[1])
+
+
+def test_classes_and_quantities_do_not_mix():
+    with pytest.raises(LemanError, match="one kind at a time"):
+        score_vectors(X, np.array([["ab"[row % 2], X[row, 0]] for row in range(200)], object))
+
+
 def test_quantities_get_r2():
     assert score_vectors(X, X @ np.arange(5) * 1000)["r2"] > 0.99
 

@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 Settings = Annotated[
     list[str] | None,
-    Option("--set", metavar="NAME=VALUE", help="A setting, as in hidden=128. Repeatable."),
+    Option("--set", metavar="NAME=VALUE", help="A setting, as the docs list them. Repeatable."),
 ]
 
 # Options without which a saved model would read the same files as another graph.
@@ -76,6 +76,12 @@ def read_as_in_training(
         logger.info(f"reading with {' '.join(options)}, as in training")
     if data.directed is None and needs.directed:
         inherited["directed"] = True
+    if withheld := [
+        name for name in (*(data.target or ()), *(data.ignore or ())) if name in needs.node_columns
+    ]:
+        raise LemanError(
+            f"the model was fitted with {withheld[0]!r} as a feature, so it cannot do without it"
+        )
     if data.nodes:
         inherited["columns"] = needs.node_columns
         inherited["categorical"] = [*(data.categorical or ()), *needs.categorical_columns]

@@ -21,7 +21,7 @@ def unit_rows(x: Tensor) -> Tensor:
 
 def spread(x: Tensor) -> float:
     """The root mean square distance of the rows from their mean."""
-    return float((x - x.mean(0)).square().sum(1).mean().sqrt())
+    return float(x.var(0, correction=0).sum().sqrt()) if x.numel() else 0.0
 
 
 def principal_axes(moments: Tensor, most: int) -> tuple[Tensor, Tensor]:

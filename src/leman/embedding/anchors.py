@@ -13,7 +13,7 @@ from leman.graph import Graph
 from leman.io.arrow import from_text
 
 # So many of the witnesses must still be neighbours, beyond those that would be by chance.
-_STILL_LINKED = 0.25
+_STILL_LINKED, _FEWEST_WITNESSES = 0.25, 20
 
 
 class Anchors(NamedTuple):
@@ -49,8 +49,9 @@ class Anchors(NamedTuple):
         pattern, asked = around.pattern, int((witnesses >= 0).sum())
         linked = int((witnesses.index_select(0, pattern.rows()) == pattern.indices).sum())
         chance = min(len(pattern.indices) / max(nodes * (nodes - 1), 1), 1)
-        same = (known >= 0).any() and linked >= asked * (chance + _STILL_LINKED * (1 - chance))
-        return known if same else None
+        # A few edges prove nothing, unless they are all that a small graph has.
+        enough = asked >= min(_FEWEST_WITNESSES, int((self.witnesses >= 0).sum()) / 2, nodes / 4)
+        return known if enough and linked >= asked * (chance + _STILL_LINKED * (1 - chance)) else None
 
 
 def _ids(graph: Graph) -> pa.Array:

@@ -22,9 +22,10 @@ from leman.graph import Graph, GraphSet
 logger = logging.getLogger(__name__)
 
 # How far each block's rows spread in the vectors. Without features, roles and communities get more.
-_SPREADS = {"roles": 1.5, "communities": 1.25, "own": 0.6, "nearby": 2.0}
+_SPREADS = {"roles": 1.5, "communities": 1.25}
 _SPREADS_WITHOUT_FEATURES = {"roles": 2.2, "communities": 1.8}
-_SETTING_OF = {"own": "features", "nearby": "features"}
+# Those of a node's own features and of their mean along walks: where neighbours don't agree, and do.
+_OWN, _NEARBY = (2.5, 0.6), (0.8, 2.0)
 # A block whose rows are more alike than this is not scaled up all the way: that would only magnify noise.
 _LEAST_SPREAD = 0.5
 _NARROWEST = 32
@@ -50,7 +51,8 @@ class Blend:
     seed: int
     projection: Projection
     roles: Roles | None = None
-    content: Content | None = None
+    words: Content | None = None
+    table: Content | None = None
     communities: Communities | None = None
     anchors: Anchors | None = None
 
@@ -59,36 +61,53 @@ class Blend:
         cls,
         data: Graph | GraphSet,
         features: Matrix | None,
+        groups: Mapping[str, np.ndarray],
         settings: Mapping[str, Any],
         seed: int,
         verbose: bool,
     ) -> tuple[Self, np.ndarray]:
-        """The model, drawn from torch's generator, and the vectors of the nodes of `data`."""
+        """The model, drawn from torch's generator, and the nodes' vectors. `groups` are `column_groups`."""
         around, dimensions = WalkGraph(data), settings["dimensions"]
         parts: dict[str, Any] = {}
-        blocks: dict[str, Tensor] = {}
+        blocks: list[Tensor] = []
+        gains: list[float] = []
+
+        def add(block: Tensor, wanted: float, found: float | None = None) -> None:
+            blocks.append(block)
+            gains.append(wanted / (found or max(spread(block), _LEAST_SPREAD)))
+
+        spreads, places = _SPREADS if groups else _SPREADS_WITHOUT_FEATURES, 0
         # The widest come first, while there is most room for their working copies.
         if settings["communities"] and isinstance(data, Graph):
-            width = max(dimensions // 2 if features is not None else dimensions * 7 // 8, _NARROWEST)
-            parts["communities"], blocks["communities"] = Communities.fit(around, settings, width, verbose)
+            places = max(dimensions // 2 if groups else dimensions * 7 // 8, _NARROWEST)
+            parts["communities"], block = Communities.fit(around, settings, places, verbose)
             parts["anchors"] = Anchors.fit(around)
-        if features is not None:
-            parts["content"] = Content.fit(around, features, settings, max(dimensions * 3 // 4, _NARROWEST))
-            blocks["own"], blocks["nearby"] = parts["content"].transform(around, features, settings)
+            # Points on a sphere spread as far as the graph has communities, so they are not rescaled.
+            add(block, spreads["communities"] * settings["communities"], found=1)
+        for name, columns in groups.items():
+            assert features is not None
+            hops, width = settings["hops"], max(dimensions * 3 // 4, _NARROWEST)
+            parts[name], agreement = Content.fit(around, features, columns, name == "words", hops, width)
+            for block, ends in zip(
+                parts[name].transform(around, features, hops), (_OWN, _NEARBY), strict=True
+            ):
+                add(block, np.interp(agreement, (0, 1), ends) * settings["features"] / len(groups) ** 0.25)
         if settings["roles"]:
-            parts["roles"], blocks["roles"] = Roles.fit(around, settings, seed)
+            parts["roles"], block = Roles.fit(around, settings, seed)
+            add(block, spreads["roles"] * settings["roles"])
         if not blocks:
             raise LemanError(
                 "with these settings nothing is left to describe the nodes by: set roles above 0"
             )
-        blend = cls(settings, seed, _projection(blocks, settings), **parts)
-        return blend, blend._projected(list(blocks.values()))
+        blend = cls(settings, seed, _projection(blocks, gains, places, settings), **parts)
+        return blend, blend._projected(blocks)
 
     def transform(self, data: Graph | GraphSet, features: Matrix | None) -> np.ndarray:
         around = WalkGraph(data)
         blocks: list[Tensor] = []
-        if self.content and features is not None:
-            blocks += self.content.transform(around, features, self.settings)
+        for content in filter(None, (self.words, self.table)):
+            assert features is not None
+            blocks += content.transform(around, features, self.settings["hops"])
         if self.roles:
             blocks.append(self.roles.transform(around, self.settings, self.seed))
         if self.communities:
@@ -102,9 +121,14 @@ class Blend:
         if isinstance(data, GraphSet):
             return self.projection.mean[:width].expand(nodes, width)
         if (known := self.anchors.locate(around)) is not None:
+            places = self.communities.transform(around, known)
             if new := int((known < 0).sum()):
                 logger.info(f"{new:,} of {nodes:,} nodes are new, and are placed by the known ones near them")
-            return self.communities.transform(around, known)
+            if far := int(((known < 0) & ~places.any(1) & (around.degrees > 0)).sum()):
+                logger.warning(
+                    f"{far:,} new nodes are near no known one, and get no community: fit anew for that"
+                )
+            return places
         logger.info(
             "this is not the graph that the model was fitted on, so its communities are found afresh: "
             "only roles and features compare between the two"
@@ -145,22 +169,20 @@ class Blend:
 _PARTS: dict[str, Any] = {
     "projection": Projection,
     "roles": Roles,
-    "content": Content,
+    "words": Content,
+    "table": Content,
     "communities": Communities,
     "anchors": Anchors,
 }
 
 
-def _projection(blocks: Mapping[str, Tensor], settings: Mapping[str, Any]) -> Projection:
-    rows, dimensions = sample_rows(len(next(iter(blocks.values())))), settings["dimensions"]
-    spreads = _SPREADS if "own" in blocks else _SPREADS_WITHOUT_FEATURES
-    samples, gains = [block[rows] for block in blocks.values()], []
-    for name, sample in zip(blocks, samples, strict=True):
-        wanted = spreads[name] * settings[_SETTING_OF.get(name, name)]
-        # Points on a sphere spread as far as the graph has communities.
-        found = 1 if name == "communities" else max(spread(sample), _LEAST_SPREAD)
-        gains.append(torch.full(sample.shape[1:], wanted / found))
-    joined, gain = torch.cat(samples, 1), torch.cat(gains)
+def _projection(
+    blocks: list[Tensor], gains: list[float], places: int, settings: Mapping[str, Any]
+) -> Projection:
+    """The first `places` columns are the communities."""
+    rows, dimensions = sample_rows(len(blocks[0])), settings["dimensions"]
+    joined = torch.cat([block[rows] for block in blocks], 1)
+    gain = torch.tensor(np.repeat(gains, [block.shape[1] for block in blocks]), dtype=torch.float32)
     mean = joined.mean(0)
     covariance = (joined - mean).T @ (joined - mean) / len(joined) * gain * gain[:, None]
     # Axes along which the training graph does not vary still take up spare dimensions: a new graph may.
@@ -168,5 +190,4 @@ def _projection(blocks: Mapping[str, Tensor], settings: Mapping[str, Any]) -> Pr
     basis = torch.nn.functional.pad(gain[:, None] * axes, (0, dimensions - axes.shape[1]))
     if settings["rotate"]:
         basis = basis @ torch.linalg.qr(torch.randn(dimensions, dimensions)).Q
-    width = blocks["communities"].shape[1] if "communities" in blocks else 0
-    return Projection(mean, basis, gain[width:, None] * covariance[width:, :width])
+    return Projection(mean, basis, gain[places:, None] * covariance[places:, :places])

@@ -12,7 +12,7 @@ from leman.embedding.algebra import sample_rows, unit_rows, whiten
 from leman.embedding.walk_graph import WalkGraph
 from leman.learning.progress import progress_bar
 
-# This share of the mean degree is added to each, or every dangling tree would pass for a community.
+# This share of the mean degree is added to each strength, or every dangling tree would pass for a community.
 _REGULARIZATION = 0.3
 # New nodes take their places in so many rounds, each of which reaches three steps further.
 _ROUNDS_FOR_NEW_NODES = 3
@@ -50,7 +50,7 @@ class Communities(NamedTuple):
 
 
 def _puller(around: WalkGraph) -> Callable[[Tensor], Tensor]:
-    matrix, _ = around.normalized(_REGULARIZATION * around.strengths.mean())
+    matrix, _ = around.normalized(_REGULARIZATION * around.degrees.float().mean())
 
     def pull(points: Tensor) -> Tensor:
         # Walks of an even and an odd length, so that the two sides of a bipartite graph come together.

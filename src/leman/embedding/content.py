@@ -1,7 +1,7 @@
 """What a node's features say, and those of the nodes that its walks reach."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,65 +10,93 @@ from torch import Tensor
 from leman import ops
 from leman.embedding.algebra import unit_rows
 from leman.embedding.walk_graph import WalkGraph, polynomial
-from leman.encoding.scaling import Matrix, to_dense
+from leman.encoding import FeatureEncoding
+from leman.encoding.blocks import FeatureMatrix, Numbers
+from leman.encoding.scaling import Matrix
 
-# A sparse matrix of this width holds words or tags: rare ones say more, and their number says little.
-_WORDS_FROM_WIDTH = 128
+# So many sparse columns are words or tags: rare ones say more, and their number says little.
+_FEWEST_WORDS = 128
 _POWER_STEPS = 3
 _OWN_SHARE = 0.3
+# From this correlation between neighbours' features on, the mean along walks says more than a node's own.
+_FULL_AGREEMENT = 0.05
+
+
+def column_groups(encoding: FeatureEncoding) -> dict[str, np.ndarray]:
+    """The encoded columns that are "words", and those of a "table": measurements and categories."""
+    is_word = np.concatenate([
+        np.pad(~block.scaling.centred, (0, block.width - block.scaling.inputs))
+        if isinstance(block, Numbers | FeatureMatrix) else np.zeros(block.width, bool)
+        for block in encoding.blocks
+    ])  # fmt: skip
+    is_word &= encoding.sparse and is_word.sum() >= _FEWEST_WORDS
+    groups = {"words": np.flatnonzero(is_word), "table": np.flatnonzero(~is_word)}
+    return {name: columns for name, columns in groups.items() if len(columns)}
 
 
 class Content(NamedTuple):
-    """The features, reduced to the directions that vary most once they are averaged along walks.
+    """Some of the features, reduced to the directions that vary most.
 
     Attributes:
         rarity: For words, the inverse document frequency of each. Otherwise it is empty.
-        axes: Features × the directions that are kept.
+        axes: `columns` × the directions that are kept.
     """
 
+    columns: Tensor
     rarity: Tensor
     axes: Tensor
 
     @classmethod
-    def fit(cls, around: WalkGraph, features: Matrix, settings: Mapping[str, Any], width: int) -> "Content":
-        nodes, inputs = features.shape
+    def fit(
+        cls, around: WalkGraph, features: Matrix, columns: np.ndarray, words: bool, hops: int, width: int
+    ) -> tuple["Content", float]:
+        """The fitted part, and how far neighbours agree in these features, from 0 to 1."""
         rarity = torch.zeros(0)
-        if not isinstance(features, np.ndarray) and inputs >= _WORDS_FROM_WIDTH:
-            uses = np.bincount(features.indices, minlength=inputs)
-            rarity = torch.from_numpy(np.log((1 + nodes) / (1 + uses)) + 1).float()
-        if inputs <= width:
-            return cls(rarity, torch.eye(inputs))
-        x, smooth = _weighted(features, rarity), _smoother(around, settings["hops"])
+        if words:
+            uses = (features != 0).sum(0)[columns]
+            rarity = torch.from_numpy(np.log((1 + features.shape[0]) / (1 + uses)) + 1).float()
+        content = cls(torch.from_numpy(columns), rarity, torch.randn(len(columns), width))
+        x, axes, smooth = content._chosen(features), content.axes, _smoother(around, hops)
+        agreement = min(max(_correlation(around, _times(x, axes)) / _FULL_AGREEMENT, 0), 1)
+        if len(columns) <= width:
+            return content._replace(axes=torch.eye(len(columns))), agreement
         transposed = x.transpose() if isinstance(x, ops.Adjacency) else x.T
-        axes = torch.randn(inputs, width)
         for _ in range(_POWER_STEPS):
-            axes = torch.linalg.qr(_times(transposed, smooth(smooth(_times(x, axes))))).Q
-        return cls(rarity, axes.contiguous())
+            reduced = _times(x, axes)
+            axes = torch.linalg.qr(
+                _times(transposed, smooth(smooth(reduced)) if agreement > 0.5 else reduced)
+            ).Q
+        return content._replace(axes=axes.contiguous()), agreement
 
-    def transform(
-        self, around: WalkGraph, features: Matrix, settings: Mapping[str, Any]
-    ) -> tuple[Tensor, Tensor]:
+    def transform(self, around: WalkGraph, features: Matrix, hops: int) -> tuple[Tensor, Tensor]:
         """Each node's own reduced features, and their mean along its walks."""
-        own, smooth = _times(_weighted(features, self.rarity), self.axes), _smoother(around, settings["hops"])
+        own, smooth = _times(self._chosen(features), self.axes), _smoother(around, hops)
         nearby = smooth(own)
         if len(self.rarity):
             return unit_rows(own), unit_rows(nearby)
-        return own, nearby.div_(smooth(torch.ones(len(own), 1)))
+        return own, nearby.div_(smooth(own.new_ones(len(own), 1)))
 
-
-def _weighted(features: Matrix, rarity: Tensor) -> ops.Features:
-    if not len(rarity):
-        return torch.from_numpy(to_dense(features))
-    words = ops.Adjacency.from_scipy(features)
-    assert words.values is not None
-    pattern = words.pattern
-    values = words.values * rarity.index_select(0, pattern.indices)
-    lengths = ops.spmm(ops.Adjacency(pattern, values.square()), torch.ones(len(rarity))).sqrt_()
-    return ops.Adjacency(pattern, values / lengths.clamp_(min=1e-20).index_select(0, pattern.rows()))
+    def _chosen(self, features: Matrix) -> ops.Features:
+        features = features if len(self.columns) == features.shape[1] else features[:, self.columns.numpy()]
+        if isinstance(features, np.ndarray):
+            return torch.from_numpy(features)
+        x = ops.Adjacency.from_scipy(features)
+        if not len(self.rarity):
+            return x
+        assert x.values is not None
+        pattern, values = x.pattern, x.values * self.rarity.index_select(0, x.pattern.indices)
+        lengths = ops.spmm(ops.Adjacency(pattern, values.square()), torch.ones_like(self.rarity)).sqrt_()
+        return ops.Adjacency(pattern, values / lengths.clamp_(min=1e-20).index_select(0, pattern.rows()))
 
 
 def _times(x: ops.Features, matrix: Tensor) -> Tensor:
     return ops.linear(x, matrix.T)
+
+
+def _correlation(around: WalkGraph, x: Tensor) -> float:
+    """Of each node's row with its neighbours' mean. It overwrites x."""
+    x -= x.mean(0)
+    return float((around.mean(x).mul_(x)).sum() / x.square().sum().clamp(min=1e-20))
 
 
 def _smoother(around: WalkGraph, hops: int) -> Callable[[Tensor], Tensor]:

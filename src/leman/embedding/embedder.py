@@ -6,8 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
+import torch
 
+from leman.embedding.algebra import spread
 from leman.embedding.blend import Blend
+from leman.embedding.content import column_groups
 from leman.encoding import FeatureEncoding
 from leman.encoding.blocks import Degrees
 from leman.encoding.lookup import find_weights
@@ -19,6 +22,8 @@ from leman.limits import check_memory
 from leman.training.learner import memory_errors, seeded
 from leman.training.walk_encoder import WalkEncoder
 
+_MOST_GAIN = 10.0
+
 
 @dataclass(frozen=True)
 class Embedder:
@@ -26,12 +31,14 @@ class Embedder:
 
     Attributes:
         features: Their encoding, or None if the method gets none.
+        gain: What a graph's mean is multiplied by, since means vary less than the nodes do.
     """
 
     method: Blend | WalkEncoder
     features: FeatureEncoding | None
     directed: bool
     weighted: bool
+    gain: float
 
     @classmethod
     def fit(
@@ -61,15 +68,23 @@ class Embedder:
                 method = WalkEncoder.fit(data, x, settings, seed, verbose)
                 vectors = method.transform(data, x)
             else:
-                method, vectors = Blend.fit(data, x, settings, seed, verbose)
-        return cls(method, features, graph.directed, weighted), _pooled(data, vectors), notes
+                method, vectors = Blend.fit(
+                    data, x, column_groups(features) if features else {}, settings, seed, verbose
+                )
+        gain = 1.0
+        if isinstance(data, GraphSet):
+            nodes_spread, graphs_spread = (
+                spread(torch.from_numpy(x)) for x in (vectors, _pooled(data, vectors, 1))
+            )
+            gain = min(2 * nodes_spread / max(graphs_spread, 1e-9), _MOST_GAIN) or 1.0
+        return cls(method, features, graph.directed, weighted, gain), _pooled(data, vectors, gain), notes
 
     def transform(self, data: Graph | GraphSet) -> np.ndarray:
         if not (data.graph if isinstance(data, GraphSet) else data).num_nodes:
-            return _pooled(data, np.zeros((0, self.method.settings["dimensions"]), np.float32))
+            return _pooled(data, np.zeros((0, self.method.settings["dimensions"]), np.float32), 1)
         data, x = _inputs(data, self.features, self.directed, self.weighted)
         with seeded(self.method.seed), memory_errors():
-            return _pooled(data, self.method.transform(data, x))
+            return _pooled(data, self.method.transform(data, x), self.gain)
 
     @property
     def needs(self) -> Needs:
@@ -84,6 +99,7 @@ class Embedder:
             "features": self.features and self.features.to_dict(),
             "directed": self.directed,
             "weighted": self.weighted,
+            "gain": self.gain,
         }
         return description, self.method.to_arrays()
 
@@ -93,7 +109,7 @@ class Embedder:
         stored = header["settings"], header["seed"], arrays
         is_paper = {"Blend": False, "WalkEncoder": True}[header["method"]]
         method = WalkEncoder.from_arrays(features.width, *stored) if is_paper else Blend.from_arrays(*stored)
-        return cls(method, features, header["directed"], header["weighted"])
+        return cls(method, features, header["directed"], header["weighted"], header["gain"])
 
 
 def _inputs(
@@ -109,10 +125,10 @@ def _inputs(
     return data, features and features.transform(graph)
 
 
-def _pooled(data: Graph | GraphSet, vectors: np.ndarray) -> np.ndarray:
+def _pooled(data: Graph | GraphSet, vectors: np.ndarray, gain: float) -> np.ndarray:
     if isinstance(data, Graph):
         return vectors
     sizes = np.diff(data.offsets)
-    shares = np.repeat(1 / np.maximum(sizes, 1), sizes).astype(np.float32)
+    shares = np.repeat(gain / np.maximum(sizes, 1), sizes).astype(np.float32)
     means = scipy.sparse.csr_array((shares, np.arange(len(vectors)), data.offsets), (len(data), len(vectors)))
     return means @ vectors

@@ -31,32 +31,40 @@ class Roles(NamedTuple):
             the graph has them.
         patterns: The numbers of the patterns that count.
         axes: Their main directions of variation between nodes, each shrunk by its share of sampling noise.
+        sized: Whether the last row is the size of a node's graph, as it is for a set.
         gains: What each of the three blocks is multiplied by.
     """
 
     quantiles: Tensor
     patterns: Tensor
     axes: Tensor
+    sized: Tensor
     gains: Tensor
 
     @classmethod
     def fit(cls, around: WalkGraph, settings: Mapping[str, Any], seed: int) -> tuple["Roles", Tensor]:
         """The fitted part, and what `transform` gives on this graph."""
-        degrees = _degrees(around)
+        degrees = _degrees(around, around.is_set)
         quantiles = np.quantile(degrees, np.linspace(0, 1, _QUANTILES), axis=1, method="nearest").T.copy()
         starts = sample_rows(around.graph.num_nodes, _FITTED_NODES).numpy()
         first, second = (_roots(around, starts, settings, draw) for draw in (seed, seed ^ 1))
         counts = (first * first).sum(0)
         patterns = np.sort(np.argsort(-counts, kind="stable")[: min(_COMMONEST_PATTERNS, (counts > 0).sum())])
         axes = _signal_axes(*(torch.from_numpy(roots[:, patterns].toarray()) for roots in (first, second)))
-        roles = cls(torch.from_numpy(quantiles), torch.from_numpy(patterns), axes, torch.ones(3))
+        roles = cls(
+            torch.from_numpy(quantiles),
+            torch.from_numpy(patterns),
+            axes,
+            torch.tensor(around.is_set),
+            torch.ones(3),
+        )
         blocks = roles._blocks(around, degrees, settings, seed)
         triples = zip(blocks, _SHARES, _LEAST_SPREADS, strict=True)
         roles = roles._replace(gains=torch.tensor([share / max(spread(b), low) for b, share, low in triples]))
         return roles, roles._joined(blocks)
 
     def transform(self, around: WalkGraph, settings: Mapping[str, Any], seed: int) -> Tensor:
-        return self._joined(self._blocks(around, _degrees(around), settings, seed))
+        return self._joined(self._blocks(around, _degrees(around, bool(self.sized)), settings, seed))
 
     def _joined(self, blocks: list[Tensor]) -> Tensor:
         return torch.cat([block.mul_(gain) for block, gain in zip(blocks, self.gains, strict=True)], 1)
@@ -73,7 +81,7 @@ class Roles(NamedTuple):
         return [bumps, around.mean(bumps), torch.from_numpy(np.concatenate(patterns))]
 
 
-def _degrees(around: WalkGraph) -> np.ndarray:
+def _degrees(around: WalkGraph, sized: bool) -> np.ndarray:
     graph, pattern = around.graph, around.pattern
     cores = core_numbers(pattern.indptr.numpy(), pattern.indices.numpy())
     kinds = [around.degrees.numpy(), cores]
@@ -82,6 +90,8 @@ def _degrees(around: WalkGraph) -> np.ndarray:
         kinds += [np.bincount(ends, proper, graph.num_nodes) for ends in (graph.destinations, graph.indices)]
     if graph.weights is not None:
         kinds.append(around.strengths.double().numpy() * around.unit)
+    if sized:
+        kinds.append(np.repeat(sizes := np.diff(around.walker.offsets), sizes))
     return np.stack(kinds, dtype=np.float64)
 
 

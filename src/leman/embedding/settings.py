@@ -21,10 +21,14 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }  # fmt: skip
 
+_FACTOR = Rule(
+    "0, or from 0.01 to 100", lambda value: AMOUNT.allows(value) and (not value or 0.01 <= value <= 100)
+)
 _COUNTS = "dimensions", "walks_per_node", "iterations", "hidden", "layers", "pattern_width", "samples"
 _RULES: dict[str, Rule] = {
     **dict.fromkeys((*_COUNTS, "window", "negatives", "steps", "batch_size"), whole(1)),
-    **dict.fromkeys(("roles", "communities", "features", "walk_loss", "weight_decay"), AMOUNT),
+    **dict.fromkeys(("walk_loss", "weight_decay"), AMOUNT),
+    **dict.fromkeys(("roles", "communities", "features"), _FACTOR),
     "walk_length": whole(2),
     "hops": whole(0),
     "learning_rate": POSITIVE,

@@ -14,24 +14,32 @@ from leman.ops.normalization import inverse_roots
 from leman.ops.pattern import Pattern
 from leman.walks import Walker
 
+# Weights further than this from the median count as if they were not, so that float32 holds their sums.
+_WIDEST_RATIO = 1e15
+
 
 class WalkGraph:
     """A graph as walks see it: without direction, self-loops or edges of weight 0.
 
     Attributes:
-        strengths: The sum of each node's weights, in units of the largest weight, which is `unit`.
+        strengths: The sum of each node's weights, in units of the median weight, which is `unit`.
     """
 
     def __init__(self, data: Graph | GraphSet) -> None:
-        self.walker = Walker(data)
+        self.walker, self.is_set = Walker(data), isinstance(data, GraphSet)
         self.graph = data.graph if isinstance(data, GraphSet) else data
         plain = self.graph.undirected()
         kept = plain.indices != plain.destinations
         self.unit, values = 1.0, None
         if plain.weights is not None:
             kept &= plain.weights > 0
-            self.unit = float(plain.weights[kept].max(initial=0)) or 1.0
-            values = (plain.weights[kept] / self.unit).astype(np.float32)
+            weights = plain.weights[kept].astype(np.float64)
+            self.unit = float(np.median(weights)) if len(weights) else 1.0
+            values = (
+                (weights.clip(max=self.unit * _WIDEST_RATIO) / self.unit)
+                .clip(1 / _WIDEST_RATIO)
+                .astype(np.float32)
+            )
         indptr = offsets_of(kept)[plain.indptr]
         self.adjacency = ops.Adjacency.from_csr(indptr, plain.indices[kept], plain.num_nodes, values)
         self.strengths = ops.spmm(self.adjacency, torch.ones(plain.num_nodes))

@@ -1,6 +1,7 @@
 """How much vectors say about a target, by a linear model on top of them."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,9 @@ from leman.graph import as_targets
 from leman.splits import labelled_rows
 
 _FEWEST_ROWS = 7
+_ANSWERS = dict.fromkeys(("0", "0.0", "false", "no", "n"), 0) | dict.fromkeys(
+    ("1", "1.0", "true", "yes", "y"), 1
+)
 
 
 def score_vectors(
@@ -19,9 +23,9 @@ def score_vectors(
 ) -> dict[str, float]:
     """Train on a random `fraction` of the labelled rows and score on the rest, as the mean of some `splits`.
 
-    Classes get logistic regression, and `micro_f1` and `macro_f1`. Several targets of two classes each are
-    taken as labels that a row has or lacks, and only having one counts. Quantities get ridge regression, and
-    `r2`. Each score comes with its deviation over the splits, as `<name>_std`.
+    Classes get logistic regression, and `micro_f1` and `macro_f1`. Several targets of 0 and 1, or no and
+    yes, are taken as labels that a row has or lacks, and only having one counts. Quantities get ridge
+    regression, and `r2`. Each score comes with its deviation over the splits, as `<name>_std`.
 
     >>> score_vectors([[1.0], [-1.0]] * 50, ["a", "b"] * 50)["micro_f1"]
     1.0
@@ -33,14 +37,19 @@ def score_vectors(
         )
     if not 0 < fraction < 1 or splits < 1:
         raise LemanError("fraction must lie between 0 and 1, and splits must be 1 or more")
+    if not np.isfinite(vectors).all():
+        raise LemanError("the vectors hold NaN or infinity")
     rows = scorable_rows(targets)
-    continuous, table = looks_continuous(targets), targets[rows].reshape(len(rows), -1)
-    truth = numeric_targets(table) if continuous else ClassEncoding.fit(table).transform(table)
+    table = targets[rows].reshape(len(rows), -1)
+    if looks_continuous(table):
+        truth, score = numeric_targets(table), _regression
+    else:
+        truth, as_labels = _codes(table)
+        score = partial(_classification, as_labels=as_labels)
     rng, cut = np.random.default_rng(seed), min(max(round(fraction * len(rows)), 1), len(rows) - 1)
     found = []
     for _ in range(splits):
         train, test = np.split(rng.permutation(len(rows)), [cut])
-        score = _regression if continuous else _classification
         found.append(score(vectors[rows[train]], truth[train], vectors[rows[test]], truth[test]))
     scores: dict[str, float] = {}
     for name in found[0]:
@@ -53,12 +62,30 @@ def scorable_rows(targets: np.ndarray) -> np.ndarray:
     """The rows that have a target. Too few are an error."""
     if len(rows := labelled_rows(targets)) < _FEWEST_ROWS:
         raise LemanError(
-            f"scoring needs {_FEWEST_ROWS} or more rows with a target, but there are {len(rows)}"
+            f"scoring needs {_FEWEST_ROWS} or more rows with a target, but there are {len(rows)}. "
+            "For the vectors alone, name its column with --ignore"
         )
+    table = targets[rows].reshape(len(rows), -1)
+    if not looks_continuous(table) and any(map(looks_continuous, table.T)):
+        raise LemanError("some targets are classes and some are quantities: score one kind at a time")
     return rows
 
 
-def _classification(x: np.ndarray, y: np.ndarray, x_test: np.ndarray, y_test: np.ndarray) -> dict[str, float]:
+def _codes(table: np.ndarray) -> tuple[np.ndarray, bool]:
+    """Each cell's class, or -1; and whether the targets are several labels, with 1 for having one."""
+    encoding = ClassEncoding.fit(table)
+    codes = encoding.transform(table)
+    answers = [[_ANSWERS.get(str(value).casefold()) for value in classes] for classes in encoding.classes]
+    if len(answers) == 1 or any(None in each for each in answers):
+        return codes, False
+    return np.stack(
+        [np.array([*each, -1])[column] for each, column in zip(answers, codes.T, strict=True)], 1
+    ), True
+
+
+def _classification(
+    x: np.ndarray, y: np.ndarray, x_test: np.ndarray, y_test: np.ndarray, as_labels: bool
+) -> dict[str, float]:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
     from sklearn.metrics import f1_score
@@ -77,7 +104,7 @@ def _classification(x: np.ndarray, y: np.ndarray, x_test: np.ndarray, y_test: np
     # Each pair of a target and a class gets a number of its own.
     classes, known = max(y.max(), y_test.max()) + 1, y_test >= 0
     first = np.arange(y.shape[1]) * max(classes, 2)
-    counted = first + 1 if y.shape[1] > 1 and classes <= 2 else None
+    counted = first + 1 if as_labels else None
     pairs = (y_test + first)[known], (guesses + first)[known]
     return {
         f"{kind}_f1": float(f1_score(*pairs, labels=counted, average=kind, zero_division=0))

@@ -122,7 +122,8 @@ def _check_weights(whole: Graph, data: Graph | GraphSet) -> None:
     source, destination = whole.node_ids[ends].tolist()
     raise DataError(
         f"the edge from {source!r} to {destination!r}{place} has the weight {whole.weights[entry]:g}, "
-        "but a walk takes weights for chances. Make them 0 or more, or ignore them with weighted=False",
+        "but a walk takes weights for chances. Make them 0 or more, or ignore them with "
+        "weighted=False (embed --set weighted=false)",
         "edges",
     )
 
