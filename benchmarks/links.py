@@ -20,7 +20,7 @@ JOBS = {
     "facebook": ("Facebook pages", 1),
     "gnutella": ("Gnutella, directed", 1),
 }
-AGAINST_PYG, SEARCHED, TOP = ("cora", "citeseer"), ("cora", "facebook", "gnutella"), 10
+AGAINST_PYG, SEARCHED, TOP = ("cora",), ("cora", "facebook", "gnutella"), 10
 _PYG_SEEDS = 2
 
 

@@ -91,6 +91,7 @@ def test_a_bad_pair_is_named(run, files, tmp_path, text, message):
 def test_options_that_do_not_suit_the_model_are_refused(run, files, tmp_path):
     model, edges = files
     leman.NodeClassifier(epochs=1).fit(leman.datasets.communities(50)).save(nodes := tmp_path / "nodes.leman")
+    leman.GraLSP().fit(leman.read(edges)).save(vectors := tmp_path / "vectors.leman")
     (pairs := tmp_path / "pairs.csv").write_text("7,NA\n")
     for arguments, message in [
         (["predict", model, edges], "give --pairs FILE"),
@@ -98,6 +99,7 @@ def test_options_that_do_not_suit_the_model_are_refused(run, files, tmp_path):
         (["predict", model, edges, "--top", 1, "--attention", tmp_path / "a.csv"], "--attention needs"),
         (["predict", model, edges, "--pairs", pairs, "-o", pairs], "input"),
         (["predict", nodes, edges, "--top", 1], "--task link"),
+        (["predict", vectors, edges], "leman embed DATA --load"),
         (["fit", edges, "--task", "link", "--splits", pairs], "does not apply to links"),
         (["fit", edges, "--task", "link", "--objective", "regression"], "linked or not"),
     ]:

@@ -8,17 +8,20 @@ from leman.models import Network
 from leman.models.defaults import DEFAULTS, LINK_DEFAULTS
 
 _RULES: dict[str, Rule] = {
-    **dict.fromkeys(("hidden", "layers", "epochs", "dimensions"), whole(1)),
+    **dict.fromkeys(("hidden", "layers", "epochs"), whole(1)),
     **dict.fromkeys(("patience", "batch_size", "halve_every", "freeze_norms"), or_none(whole(1))),
     **dict.fromkeys(("dropout", "input_dropout"), SHARE),
     **dict.fromkeys(("weight_decay", "average"), AMOUNT),
-    **dict.fromkeys(("propagation", "diffusion"), whole(0)),
-    "hide": Rule("above 0 and below 1", lambda value: SHARE.allows(value) and value > 0),
     "learning_rate": POSITIVE,
     "decay": one_of("all", "first"),
     "direction": one_of("both", "in", "out"),
     "pooling": one_of("sum", "mean", "max"),
     "head": one_of("mlp", "linear"),
+}
+_LINK_RULES: dict[str, Rule] = {
+    **dict.fromkeys(("propagation", "diffusion"), whole(0)),
+    "dimensions": whole(1),
+    "hide": Rule("above 0 and below 1", lambda value: SHARE.allows(value) and value > 0),
 }
 
 
@@ -34,4 +37,5 @@ def resolve(
         # A model that sees no edges is a baseline, so its decoder sees none either.
         blind = {} if network.uses_edges else {"propagation": 0, "diffusion": 0, "structure": False}
         presets["default"] = {**presets["default"], **LINK_DEFAULTS, **blind}
+        rules = {**rules, **_LINK_RULES}
     return settle(model, task, presets, {**rules, **_RULES, **network.rules}, preset, chosen)
