@@ -106,3 +106,33 @@ def test_options_that_do_not_suit_the_model_are_refused(run, files, tmp_path):
         code, _, err = run(*arguments)
         assert code == 2
         assert message in err
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("product,buyer\n12,11\n", []),
+        ("label,buyer,product\n1,11,12\n", []),
+        ("note,a,b\nx,11,12\n", []),
+        (",0,1\n0,11,12\n", []),
+        ("0,1\n11,12\n", ["--header"]),
+        ("id,a,b\n1,11,12\n", None),
+    ],
+)
+def test_the_ends_of_pairs_are_never_guessed_wrong(run, files, tmp_path, text, options):
+    (edges := tmp_path / "edges.csv").write_text(
+        "buyer,product\n" + "".join(f"{n},{n + 2}\n" for n in range(20))
+    )
+    (tmp_path / "pairs.csv").write_text(text)
+    code, out, err = run("predict", files[0], edges, "--pairs", tmp_path / "pairs.csv", *options or [])
+    if options is None:
+        assert (code, "could be the pair" in err) == (2, True)
+    else:
+        assert [row[:2] for row in rows(out)[1:]] == [["11", "12"]]
+
+
+def test_a_sparse_random_graph_scores_a_half_though_held_out_links_leave_nodes_isolated(run, tmp_path):
+    edges = nx.gnm_random_graph(8000, 4000, seed=0).edges
+    (tmp_path / "edges.csv").write_text("".join(f"{u},{v}\n" for u, v in edges))
+    out = run("fit", tmp_path / "edges.csv", "--task", "link", "--epochs", 30, "--json")[1]
+    assert json.loads(out)["test"] == pytest.approx(0.5, abs=0.08)

@@ -188,6 +188,20 @@ def test_a_model_that_sees_no_edges_has_a_decoder_that_sees_none():
     assert not any(settings[name] for name in ("propagation", "diffusion", "structure"))
 
 
+def test_components_that_look_alike_are_not_near_each_other():
+    graph = Graph.from_edges([(0, 1), (2, 3), (4, 5), (5, 6)])
+    places = LinkPredictor(epochs=1).fit(graph).learner_._view(graph).scene.places
+    assert places.any(1).tolist() == [False] * 4 + [True] * 3
+
+
+def test_score_checks_plain_pairs_too():
+    graph = Graph.from_edges([(node, node + 1) for node in range(30)])
+    model = LinkPredictor(epochs=1).fit(graph)
+    for arguments in ([(0, 1)], [(1, 2)]), ([(0, 0)],), ([],), (model.split_,), (None,), ((0, 1),):
+        with pytest.raises(leman.LemanError):
+            model.score(graph, *arguments)
+
+
 def stored_input(directed):
     """Written out, so that no generator can alter it."""
     edges = [(0, 1), (1, 0), (1, 2), (2, 0), (2, 3), (4, 3), (4, 5), (5, 1), (6, 5)]

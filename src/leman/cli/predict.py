@@ -103,7 +103,9 @@ def _of_pairs(
         name: getattr(data, name) or estimator.read_options_.get(name)
         for name in ("source_column", "destination_column")
     }
-    positions = read_pairs(path, graph, sep=data.sep, header=data.header, encoding=data.encoding, **ends)
+    positions = read_pairs(
+        path, graph, data.path, sep=data.sep, header=data.header, encoding=data.encoding, **ends
+    )
     pairs = graph.node_ids[positions]
     probabilities = estimator.predict_proba(graph, pairs)
     return {"source": pairs[:, 0], "destination": pairs[:, 1], "probability": probabilities}

@@ -138,12 +138,17 @@ class LinkPredictor(Configurable):
             metric: By default "roc_auc".
         """
         graph, chosen = as_graph(data), self._metric(metric)
+        if isinstance(links, LinkSplit):
+            raise LemanError("score takes one part of a split: its test, or its validation")
         if isinstance(links, HeldOut):
-            held_out = links.checked("scored", graph)
+            held_out = links
         elif non_links is None:
             held_out = HeldOut.against_random(graph, locate_pairs(graph, links), self._checked_seed())
         else:
             held_out = HeldOut(locate_pairs(graph, links), locate_pairs(graph, non_links))
+        held_out = held_out.checked("scored", graph)
+        if not len(held_out.links):
+            raise LemanError("there are no links to score. Without a split, fit holds none out for a test")
         outputs = self._outputs(Links(graph).without_pairs(held_out.links), held_out.pairs)
         return chosen.score(held_out.linked[:, None], outputs)
 

@@ -95,7 +95,12 @@ def checked_pairs(name: str, pairs: Any, num_nodes: int) -> np.ndarray:
 
 def locate_pairs(graph: Graph, pairs: Any) -> np.ndarray:
     """The positions of pairs of the graph's ids, which are positions if it has none."""
-    ends = [end.tolist() if isinstance(end, np.ndarray) else end for end in unzip(pairs)]
+    try:
+        ends = [end.tolist() if isinstance(end, np.ndarray) else end for end in unzip(pairs)]
+    except (LemanError, TypeError):
+        raise LemanError(
+            "pairs must be a list of (source, destination), or an array of two columns"
+        ) from None
     position_of = {name: position for position, name in enumerate(graph.node_ids.tolist())}
     try:
         return np.array([[position_of[name] for name in names] for names in ends], np.int64).T.copy()

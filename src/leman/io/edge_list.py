@@ -134,6 +134,10 @@ def find_columns(table: Table, options: ReadOptions, ignored: set[str]) -> tuple
     return source, destination, weight
 
 
+def has_usual_ends(table: Table) -> bool:
+    return any(all(table.find_usual([key]) for key in pair) for pair in _END_NAMES + _ID_LIKE_NAMES)
+
+
 def _refuse_matrix(table: Table) -> None:
     names = list(table.columns)
     if len(table) < 3 or len(names) - len(table) not in (0, 1):

@@ -5,15 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from leman.graph import Graph
 from leman.io.arrow import from_text, to_numpy
-from leman.io.edge_list import edge_list_clues, find_columns
+from leman.io.edge_list import edge_list_clues, find_columns, has_usual_ends
 from leman.io.files import TextFile
 from leman.io.layout import Dialect
 from leman.io.lookalikes import lookalike
 from leman.io.options import ReadOptions
+from leman.io.table import Table
 from leman.io.table_reader import read_table
 from leman.io.wording import count, listing, quote
 
@@ -23,6 +25,7 @@ logger = logging.getLogger(__name__)
 def read_pairs(
     path: str | Path,
     graph: Graph,
+    edges: Path | None = None,
     *,
     sep: str | None = None,
     header: bool | None = None,
@@ -32,18 +35,22 @@ def read_pairs(
 ) -> np.ndarray:
     """The positions in `graph` of the pairs in a table that is laid out as an edge list, in its order.
 
-    The options are those that the graph's own file was read with, and count only where they fit this one.
+    `edges` is the graph's own file. The names of its two ends, and the options that it was read with, count
+    where they fit this one.
     """
     path, ids = Path(path), [str(name) for name in graph.node_ids.tolist()]
     known = set(ids)
     options = ReadOptions(source_column=source_column, destination_column=destination_column)
     # The graph's ids settle what an edge list has to guess: a row that holds one is no header.
+    usual = edge_list_clues(options)
     clues = replace(
-        edge_list_clues(options),
+        usual,
+        # pandas heads its column of row numbers with nothing.
+        is_header=lambda row: usual.is_header(row) or (len(row) > 2 and not row[0] and all(row[1:])),
         is_data=lambda row, others: not known.isdisjoint(row[:2]),
         default=known.isdisjoint,
     )
-    dialect = Dialect(sep, False if header is False else None, encoding, shared=True)
+    dialect = Dialect(sep, header, encoding, shared=True)
     table = read_table(TextFile(path, encoding), dialect, clues)
     if table.unsure_of_header and table.has_header:
         if not len(table):
@@ -51,12 +58,14 @@ def read_pairs(
         logger.warning(
             "%s: %s name no nodes, so they are taken for a header", path, listing([*table.columns])
         )
-    if not all(name is None or table.find(name) for name in (source_column, destination_column)):
-        options = ReadOptions()
-    ends = find_columns(table, options, set())[:2]
+    if table.has_header and edges and edges.is_file() and not has_usual_ends(table):
+        own = read_table(TextFile(edges, encoding), dialect, usual)
+        if own.has_header:
+            source_column, destination_column, _ = find_columns(own, options, set())
+    names = from_text(ids)
+    ends = _ends(table, source_column, destination_column, names)
     if unused := [name for name in table.columns if name not in ends]:
         logger.info("%s: left out %s (%s)", path, count(len(unused), "column"), listing(unused))
-    names = from_text(ids)
     found = [pc.index_in(table.text(name), value_set=names) for name in ends]
     if len(bad := np.argwhere(np.stack([to_numpy(pc.is_null(column)) for column in found], axis=1))):
         row, name = bad[0, 0], ends[bad[0, 1]]
@@ -66,3 +75,25 @@ def read_pairs(
         hint = f" Ids count as typed, and {cell!a} is not {twin!a}." if twin else ""
         raise table.error(f"{cause} ({rows}).{hint}", name, row)
     return np.stack([to_numpy(column) for column in found], axis=1, dtype=np.int64)
+
+
+def _ends(table: Table, source: str | None, destination: str | None, ids: pa.Array) -> tuple[str, str]:
+    if (source or destination) and all(name is None or table.find(name) for name in (source, destination)):
+        return find_columns(table, ReadOptions(source_column=source, destination_column=destination), set())[
+            :2
+        ]
+    if table.has_header and len(table) and not has_usual_ends(table):
+        named = [
+            name
+            for name in table.columns
+            if name not in table.unnamed and not pa.types.is_nested(table.columns[name].type)
+        ]
+        fitting = [name for name in named if pc.all(pc.is_in(table.text(name), value_set=ids)).as_py()]
+        if len(fitting) > 2:
+            raise table.error(
+                f"any two of {listing(fitting)} could be the pair. Name them as the graph's edge list does, "
+                "or source and destination."
+            )
+        if len(fitting) == 2:
+            return fitting[0], fitting[1]
+    return find_columns(table, ReadOptions(), set())[:2]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 from torch.nn import Module, Parameter
 from torch.nn.functional import linear
@@ -15,6 +16,7 @@ from leman.graph.arrays import index_dtype, offsets_of
 from leman.models.network import Batch, Network
 from leman.structure import Neighbourhoods
 from leman.structure.paths import IN, OUT
+from leman.wl.color import number
 from leman.wl.labelled import labelled_graph
 from leman.wl.rounds import history
 
@@ -59,11 +61,19 @@ def _places(graph: Graph, neighbours: ops.Adjacency, steps: int) -> Tensor:
     """
     *_, colors = history(labelled_graph(graph), _ROUNDS)
     x = torch.from_numpy(np.unpackbits(colors.astype("<u8").view(np.uint8), axis=1)).float().sub_(0.5)
-    x[torch.from_numpy(np.diff(graph.indptr) == 0)] = 0  # isolated nodes share a colour, but no place
+    x[torch.from_numpy(_placeless(graph, colors))] = 0
     matrix, own = ops.normalize(neighbours, 1.0, x.dtype)
     for _ in range(steps):
         x = ops.spmm(matrix, x, own=own)
     return _unit(x)
+
+
+def _placeless(graph: Graph, colors: np.ndarray) -> np.ndarray:
+    """The nodes that are isolated, or look like a node of another component, and so would seem near it."""
+    _, components = connected_components(graph.to_scipy(), directed=False)
+    numbers, firsts = number(colors)
+    shared = np.bincount(numbers, components != components[firsts[numbers]]) > 0
+    return shared[numbers] | (np.diff(graph.indptr) == 0)
 
 
 def _unit(x: Tensor) -> Tensor:

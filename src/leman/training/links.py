@@ -30,6 +30,7 @@ class _View(NamedTuple):
 
     scene: Scene
     neighbourhoods: Neighbourhoods | None
+    isolated: np.ndarray
 
     def batch(self, pairs: np.ndarray) -> PairBatch:
         paths = self.neighbourhoods.between(pairs) if self.neighbourhoods else np.zeros((len(pairs), 0))
@@ -68,7 +69,7 @@ class LinkLearner(NetworkLearner):
 
         def step(view: _View, hidden: np.ndarray) -> tuple[PairBatch, Tensor]:
             positives = links.edges(hidden)
-            negatives = links.unlinked(len(positives), rng, replace=True)
+            negatives = _unlinked_like(positives, links, view.isolated, rng)
             linked = torch.arange(len(positives) + len(negatives)) < len(positives)
             return view.batch(np.concatenate([positives, negatives])), linked.long()[:, None]
 
@@ -107,4 +108,26 @@ class LinkLearner(NetworkLearner):
         nodes = self._batcher_of(graph, features=features).batch(np.arange(graph.num_nodes))
         around = Neighbourhoods(graph)
         scene = Scene.of(nodes._replace(rows=None), around, self.settings["diffusion"])
-        return _View(scene, around if self.settings["structure"] else None)
+        return _View(scene, around if self.settings["structure"] else None, around.degrees == 0)
+
+
+def _unlinked_like(
+    positives: np.ndarray, links: Links, isolated: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """As many random unlinked pairs, with isolated ends at least as often.
+
+    Every node of an edge list has an edge, so one without any has had it hidden. A model must not learn that.
+    """
+    negatives = links.unlinked(len(positives), rng, replace=True)
+    wanted, drawn = (isolated[pairs].sum(1) for pairs in (positives, negatives))
+    for count in 2, 1:
+        lacking = np.count_nonzero(wanted == count) - np.count_nonzero(drawn == count)
+        if lacking > 0:
+            # An isolated end of a positive, and a node of the same kind as its partner.
+            pairs = positives[wanted == count][rng.permutation(np.count_nonzero(wanted == count))[:lacking]]
+            redrawn = isolated[pairs].argmin(1)
+            pairs[np.arange(lacking), redrawn] = rng.choice(np.flatnonzero(isolated == (count == 2)), lacking)
+            pairs = pairs[(pairs[:, 0] != pairs[:, 1]) & (links.find(pairs) < 0)]
+            slots = np.flatnonzero(drawn == 0)[: len(pairs)]
+            negatives[slots], drawn[slots] = pairs[: len(slots)], count
+    return negatives
