@@ -26,6 +26,7 @@ SUITES = (
     "beyond",
     "links",
     "walks",
+    "vectors",
     "embedding",
     "mechanisms",
 )

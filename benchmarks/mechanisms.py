@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from benchmarks.embedding import micro_f1, read
 from benchmarks.harness import Worker, table
+from benchmarks.vectors import micro_f1, read
 
 PACKAGES = "torch", "numba", "scikit-learn"
 PAGE = "methods/gralsp.md"

@@ -58,3 +58,8 @@ def test_neither_position_nor_community_tells_the_class_of_a_triad():
 def test_triads_need_a_multiple_of_six_nodes(nodes):
     with pytest.raises(LemanError, match="multiple of 6"):
         triads(nodes)
+
+
+def test_the_classes_of_triads_do_not_follow_a_shuffle_from_the_same_seed():
+    first = np.random.default_rng(0).permutation(1800)[:540]
+    assert triads().targets[first].mean() == pytest.approx(0.5, abs=0.1)

@@ -53,7 +53,7 @@ def test_communities_follow_the_dense_formula():
     part, places = Communities.fit(WalkGraph(graph), {"iterations": 2}, 8)
     degrees = matrix.sum(1) + 0.3 * (matrix > 0).sum(1).mean() * np.median(matrix[matrix > 0])
     step = matrix / np.sqrt(np.outer(degrees, degrees))
-    expected = unit((step @ step + step @ step @ step) @ part.points.numpy())
+    expected = unit((0.3 * step + step @ step + step @ step @ step) @ part.points.numpy())
     np.testing.assert_allclose(places, expected, atol=1e-5)
 
 

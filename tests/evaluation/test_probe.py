@@ -4,7 +4,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.multiclass import OneVsRestClassifier
 
-from leman import LemanError
+from leman import Graph, LemanError, splits
 from leman.evaluation.probe import score_vectors
 
 X = np.random.default_rng(0).standard_normal((200, 5))
@@ -19,9 +19,12 @@ NOISY = X + np.random.default_rng(1).standard_normal((200, 5))
     ],
 )
 def test_scores_equal_scikit_learns(targets, model):
-    rng, expected = np.random.default_rng(3), []
-    for _ in range(10):
-        train, test = np.split(rng.permutation(200), [60])
+    expected = []
+    for seed in range(30, 40):
+        train, _, test = splits.random(
+            Graph.from_edges([], targets=targets), seed=seed, fractions=(0.3, 0, 0.7)
+        )
+        assert (len(train), len(test)) == (60, 140)
         guesses = model.fit(X[train], targets[train]).predict(X[test])
         expected.append([f1_score(targets[test], guesses, average=kind) for kind in ("micro", "macro")])
     scores = score_vectors(X, targets, seed=3)

@@ -89,7 +89,9 @@ def triads(nodes: int = 1800, seed: int = 0) -> Graph:
         raise LemanError(
             f"nodes must be 12 or a larger multiple of 6, so that half make triangles, not {nodes}"
         )
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(
+        [seed, 3]
+    )  # or a split that is drawn from the same seed would follow the classes
     corners, others = np.split(rng.permutation(nodes), 2)
     sides = np.stack([corners, np.roll(corners.reshape(-1, 3), 1, axis=1).ravel()], 1)
     links = rng.permutation(np.append(corners, np.repeat(others, 3))).reshape(-1, 2)

@@ -14,6 +14,8 @@ from leman.learning.progress import progress_bar
 
 # This share of the mean degree is added to each strength, or every dangling tree would pass for a community.
 _REGULARIZATION = 0.3
+# The weight of one step, beside 1 for two and for three. In a dense graph those reach nearly everywhere.
+_FIRST_STEP = 0.3
 # New nodes take their places in so many rounds, each of which reaches three steps further.
 _ROUNDS_FOR_NEW_NODES = 3
 
@@ -54,7 +56,8 @@ def _puller(around: WalkGraph) -> Callable[[Tensor], Tensor]:
 
     def pull(points: Tensor) -> Tensor:
         # Walks of an even and an odd length, so that the two sides of a bipartite graph come together.
-        two_steps = ops.spmm(matrix, ops.spmm(matrix, points))
-        return unit_rows(ops.spmm(matrix, two_steps, add=two_steps))
+        first = ops.spmm(matrix, points)
+        further = ops.spmm(matrix, first, add=first)
+        return unit_rows(ops.spmm(matrix, further, add=first.mul_(_FIRST_STEP)))
 
     return pull

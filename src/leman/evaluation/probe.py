@@ -9,8 +9,8 @@ import numpy as np
 from leman import metrics
 from leman.encoding import ClassEncoding, looks_continuous, numeric_targets
 from leman.errors import LemanError
-from leman.graph import as_targets
-from leman.splits import labelled_rows
+from leman.graph import Graph, as_targets
+from leman.splits import labelled_rows, random
 
 _FEWEST_ROWS = 7
 _ANSWERS = dict.fromkeys(("0", "0.0", "false", "no", "n"), 0) | dict.fromkeys(
@@ -21,7 +21,7 @@ _ANSWERS = dict.fromkeys(("0", "0.0", "false", "no", "n"), 0) | dict.fromkeys(
 def score_vectors(
     vectors: Any, targets: Any, *, fraction: float = 0.3, splits: int = 10, seed: int = 0
 ) -> dict[str, float]:
-    """Train on a random `fraction` of the labelled rows and score on the rest, as the mean of some `splits`.
+    """Train on a stratified `fraction` of the labelled rows and score on the rest: the mean of `splits`.
 
     Classes get logistic regression, and `micro_f1` and `macro_f1`. Several targets of 0 and 1, or no and
     yes, are taken as labels that a row has or lacks, and only having one counts. Quantities get ridge
@@ -46,10 +46,9 @@ def score_vectors(
     else:
         truth, as_labels = _codes(table)
         score = partial(_classification, as_labels=as_labels)
-    rng, cut = np.random.default_rng(seed), min(max(round(fraction * len(rows)), 1), len(rows) - 1)
-    found = []
-    for _ in range(splits):
-        train, test = np.split(rng.permutation(len(rows)), [cut])
+    labelled, found = Graph.from_edges([], targets=targets[rows]), []
+    for number in range(seed * splits, (seed + 1) * splits):
+        train, _, test = random(labelled, seed=number, fractions=(fraction, 0, 1 - fraction))
         found.append(score(vectors[rows[train]], truth[train], vectors[rows[test]], truth[test]))
     scores: dict[str, float] = {}
     for name in found[0]:
