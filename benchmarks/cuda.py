@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,9 @@ import numpy as np
 from benchmarks import attention, graphs, layers
 from benchmarks.harness import Worker, fastest, figure, race, table
 
+DEVICE = "cuda"
 # Power-law graphs, by their nodes and entries. The first is as small as Cora.
-GRAPHS = {"Small": (2_700, 10_000), "Large": (100_000, 2_000_000)}
+GRAPHS = {"Small": (2_700, 10_000), "Medium": (100_000, 2_000_000), "Large": (500_000, 10_000_000)}
 # Names in the `LAYERS` of `layers` or `attention`, and the modes that PyG has for them on a GPU.
 LAYERS = {
     "GCN": layers.MODES["pyg"],
@@ -26,7 +28,7 @@ LAYERS = {
     "SAGE max": ("edge_index",),
     "GIN": layers.MODES["pyg"],
 } | {name: attention.modes(name)["pyg"] for name in attention.LAYERS}
-HEADER = "Graph", "Layer", "Width", "Leman", "with `edge_index`", "PyG", "× PyG", "Leman, MiB", "PyG, MiB"
+HEADER = "Graph", "Layer", "Width", "Triton", "Reference", "PyG", "× PyG", "Triton, MiB", "PyG, MiB"
 
 
 def prepare(folder: Path) -> None:
@@ -39,13 +41,23 @@ def prepare(folder: Path) -> None:
         )
 
 
-def build(*arguments: Any) -> Callable[[], Any]:
+@lru_cache(1)
+def select_kernels(mode: str) -> None:
+    from leman import ops
+
+    ops.use_triton(mode == "Triton")
+
+
+def build(library: str, mode: str, *case: Any) -> Callable[[], Any]:
     """The job of `layers.build`, which returns only once the GPU has finished it."""
     import torch
 
-    step = (layers if arguments[4] in layers.LAYERS else attention).build(*arguments, device="cuda")
+    suite, ours = layers if case[2] in layers.LAYERS else attention, library == "leman"
+    step = suite.build(library, "Adjacency" if ours else mode, *case, device=DEVICE)
 
     def job() -> Any:
+        if ours:
+            select_kernels(mode)
         result = step()
         torch.cuda.synchronize()
         return result
@@ -58,6 +70,7 @@ def peak_mebibytes(*arguments: Any) -> float:
     import torch
 
     gc.collect()
+    torch.cuda.empty_cache()  # the other process needs the room
     before = torch.cuda.memory_allocated()
     job = build(*arguments)
     job()
@@ -73,20 +86,20 @@ def machine() -> str | None:
         return None
     return (
         f"{torch.cuda.get_device_name()}. Python {platform.python_version()}, torch {torch.__version__}, "
-        f"torch-geometric {version('torch-geometric')}."
+        f"Triton {version('triton')}, torch-geometric {version('torch-geometric')}."
     )
 
 
 def measure(leman: Worker, pyg: Worker, folder: Path, name: str, layer: str, width: int) -> list[Any]:
     case = folder, name, layer, width
-    modes = {leman: layers.MODES["leman"], pyg: LAYERS[layer]}
+    modes = {leman: ("Triton", "reference"), pyg: LAYERS[layer]}
     times = race([(worker, mode) for worker in modes for mode in modes[worker]], build, case, layers.agree, 3)
     ours, (best, seconds) = times["leman"], fastest(times["pyg"])
-    peak = leman.call(peak_mebibytes, "leman", "Adjacency", *case)
+    peak = leman.call(peak_mebibytes, "leman", "Triton", *case)
     leanest = min(pyg.call(peak_mebibytes, "pyg", mode, *case) for mode in times["pyg"])
     return [
         name, layer, width, *(figure(1e3 * time) for time in ours.values()),
-        f"{figure(1e3 * seconds)} {best}", f"{seconds / ours['Adjacency']:.2f}",
+        f"{figure(1e3 * seconds)} {best}", f"{seconds / ours['Triton']:.2f}",
         figure(peak), figure(leanest),
     ]  # fmt: skip
 
@@ -95,7 +108,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--graphs", nargs="+", choices=GRAPHS, default=GRAPHS)
     parser.add_argument("--layers", nargs="+", choices=LAYERS, default=LAYERS)
-    parser.add_argument("--widths", nargs="+", type=int, default=layers.WIDTHS)
+    parser.add_argument("--widths", nargs="+", type=int, default=[64])
     arguments, rows = parser.parse_args(), []
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))

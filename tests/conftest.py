@@ -1,8 +1,17 @@
-import sys
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+import leman  # noqa: F401  # its thread policy must be in place before torch is loaded
+
+# isort: split
+import torch
+
+# Triton reads this when it is first imported, which torch may do at any time.
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
 
 # No deadline: the first example of a test may compile a kernel.
 settings.register_profile(
@@ -22,15 +31,12 @@ def data():
 
 @pytest.fixture(autouse=True)
 def _seed_torch():
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(0)
+    torch.manual_seed(0)
 
 
 @pytest.fixture
 def threads():
     """`torch.set_num_threads`, for the length of a test."""
-    import torch
-
     before = torch.get_num_threads()
     yield torch.set_num_threads
     torch.set_num_threads(before)

@@ -14,7 +14,11 @@ from torch.testing import assert_close
 from leman import Adjacency, LemanError, nn, ops
 from leman.nn._arguments import pair_adjacency
 
-pytestmark = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")]
+pytestmark = [
+    pytest.mark.cuda,
+    pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"),
+    pytest.mark.usefixtures("_each_backend"),
+]
 
 GPU = "cuda"
 NODES, WIDTH = 300, 24
@@ -348,6 +352,22 @@ def test_spmm_of_integers_and_of_numbers_that_are_not_finite(reduce):
     for features in (x, torch.randint(-9, 9, (NODES, 4))):
         found = ops.spmm(adjacency.to(GPU), features.to(GPU), reduce)
         assert_close(found.cpu(), ops.spmm(adjacency, features, reduce), equal_nan=True)
+
+
+@pytest.mark.parametrize("name", ["gcn", "sage-max", "gat", "gatv2", "agnn"])
+def test_the_kernels_store_nothing_for_each_edge_and_column(name):
+    ops.use_triton()
+    graph = Adjacency.from_edge_index(edges(2000, 2000, 1_000_000).to(GPU), 2000)
+    conv = {
+        "gcn": nn.GCNConv(128, 128), "sage-max": nn.SAGEConv(128, 128, "max"), "gat": nn.GATConv(128, 32, 4),
+        "gatv2": nn.GATv2Conv(128, 32, 4), "agnn": nn.AGNNConv(),
+    }[name].to(GPU)  # fmt: skip
+    x = torch.randn(2000, 128, device=GPU, requires_grad=True)
+    conv(x, graph).sum().backward()
+    before = torch.cuda.memory_allocated()
+    torch.cuda.reset_peak_memory_stats()
+    conv(x, graph).sum().backward()
+    assert torch.cuda.max_memory_allocated() - before < graph.num_entries * x[0].nbytes / 4
 
 
 POOLS = pytest.mark.parametrize("pool", [nn.global_add_pool, nn.global_mean_pool, nn.global_max_pool])

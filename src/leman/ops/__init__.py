@@ -1,11 +1,13 @@
 """`Adjacency` and the operators that layers are written in.
 
-On a CPU, in float32 and float64, they run Numba kernels. Everywhere else they run `ops.reference`.
+On a CPU, in float32 and float64, they run Numba kernels. After `use_triton`, the main ones run Triton kernels
+on a GPU. Everywhere else they run `ops.reference`.
 """
 
 from leman.ops.adjacency import Adjacency
 from leman.ops.aggregate import pool_in_passing, segment, spmm
 from leman.ops.attention import attend
+from leman.ops.backend import use_triton
 from leman.ops.basis import basis_spmm
 from leman.ops.batch_norm import batch_norm_relu
 from leman.ops.blocks import receptive_field, take_blocks
@@ -51,5 +53,6 @@ __all__ = [
     "spmm",
     "take_blocks",
     "typed_spmm",
+    "use_triton",
     "with_self_loops",
 ]

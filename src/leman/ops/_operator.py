@@ -10,6 +10,7 @@ from torch.autograd import forward_ad
 
 from leman.errors import LemanError
 from leman.ops import reference
+from leman.ops.backend import triton_kernel
 
 _LIBRARY = torch.library.Library("leman", "DEF")
 FLOATS, INDICES = (torch.float32, torch.float64), (torch.int32, torch.int64)
@@ -34,7 +35,8 @@ def operator(
 ) -> Callable[..., Any]:
     """Register a `kernel` on arrays as `torch.ops.leman.<its name>`, and return the function to call it by.
 
-    The kernel's namesake in `reference` takes over on other devices and `dtypes`, as judged by the first
+    The kernel's namesake in `cuda`, if there is one, serves CUDA tensors once `use_triton` has been called.
+    That in `reference` takes over on other devices and `dtypes`, as judged by the first
     argument, and where a gradient is needed that `backward` does not give. Kernels check nothing.
 
     Args:
@@ -47,10 +49,15 @@ def operator(
     _LIBRARY.define(name + schema.replace(")", "".join(f", Tensor? {n}" for n in for_backward) + ")", 1))
 
     def run(*inputs: Any) -> Any:
+        if on_gpu := triton_kernel(name, inputs[0]):
+            return on_gpu(*inputs[:arity])
+        if inputs[0].is_cuda:  # a compiled model outlives the choice of kernels
+            return plain(*inputs[:arity])
         output = kernel(*[x.numpy(force=True) if isinstance(x, Tensor) else x for x in inputs[:arity]])
         return tuple(map(torch.from_numpy, output)) if type(output) is tuple else torch.from_numpy(output)
 
     _LIBRARY.impl(name, run, "CPU")
+    _LIBRARY.impl(name, run, "CUDA")
     _LIBRARY.impl(name, lambda *inputs: plain(*inputs[:arity]), "Meta")
     registered = getattr(torch.ops.leman, name).default
 
@@ -70,7 +77,7 @@ def operator(
             first.requires_grad or any(isinstance(other, Tensor) and other.requires_grad for other in others)
         )
         no_rule = (tracked and not backward) or forward_ad._current_level >= 0
-        if no_rule or not first.is_cpu or first.dtype not in dtypes:
+        if no_rule or not (first.is_cpu or triton_kernel(name, first)) or first.dtype not in dtypes:
             return plain(first, *others[: arity - 1])
         # The dispatcher costs more than a small graph's kernel, so only tracing goes through it.
         if torch.compiler.is_compiling() or type(first) not in (Tensor, torch.nn.Parameter):
