@@ -9,7 +9,7 @@ from torch_geometric.nn import GCNConv
 import leman
 from leman import LemanError, nn
 from leman.datasets import communities, motifs
-from leman.training.learner import seeded
+from leman.training.guards import seeded
 from leman.training.optimizer import Adam
 
 

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from leman.cli.options import DataOptions, JsonFlag, Threads, reads_data
+from leman.cli.options import DataOptions, Device, JsonFlag, Threads, reads_data
 from leman.cli.output import print_json, print_rows
-from leman.cli.trained import Settings, parse_settings, read_as_in_training, remembered
+from leman.cli.trained import Settings, check_device, parse_settings, read_as_in_training, remembered
 from leman.errors import LemanError
 
 _SCORES = {"micro_f1": "micro-F1", "macro_f1": "macro-F1", "r2": "R²"}
@@ -34,6 +34,7 @@ def embed(
     load: Annotated[Path | None, Option(metavar="MODEL", help="Use a saved model, and fit none.")] = None,
     seed: Annotated[int, Option(min=0, help="For the model, and the splits that score it.")] = 0,
     threads: Threads = None,
+    device: Device = "cpu",
     json: JsonFlag = False,
 ) -> None:
     """Give each node of DATA a vector, without reading a target. With a target, score the vectors too.
@@ -52,6 +53,7 @@ def embed(
         raise LemanError(
             "--load takes a model as it is, so --dimensions, --preset, --set and --save do not apply"
         )
+    check_device(device)
     check_matrix_path(output, [*data.paths, *filter(None, [load])])
     if save:
         check_writable(save, inputs=data.paths)
@@ -64,12 +66,18 @@ def embed(
                 f"{load} holds a {type(model).__name__}, which gives no vectors: see leman predict"
             )
         read = read_as_in_training(
-            data, model.set_params(threads=threads).embedder_.needs, model.read_options_
+            data, model.set_params(threads=threads, device=device).embedder_.needs, model.read_options_
         )
     else:
         chosen = parse_settings(settings, "embed", estimators.GraLSP.__init__)
         model = estimators.GraLSP(
-            dimensions, preset=preset or "default", seed=seed, threads=threads, verbose=True, **chosen
+            dimensions,
+            preset=preset or "default",
+            seed=seed,
+            threads=threads,
+            device=device,
+            verbose=True,
+            **chosen,
         )
         read = data.read()
     if read.targets is not None:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from leman import registry
-from leman.cli.options import DataOptions, JsonFlag, Threads, reads_data
+from leman.cli.options import DataOptions, Device, JsonFlag, Threads, reads_data
 from leman.cli.output import print_json, print_rows
-from leman.cli.trained import Settings, parse_settings, remembered
+from leman.cli.trained import Settings, check_device, parse_settings, remembered
 from leman.errors import LemanError
 
 if TYPE_CHECKING:
@@ -49,6 +49,7 @@ def fit(
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Save the model.")] = None,
     seed: Annotated[int, Option(min=0, help="For the split and the training.")] = 0,
     threads: Threads = None,
+    device: Device = "cpu",
     json: JsonFlag = False,
 ) -> None:
     """Train a model on DATA, and score it on rows or links that it has not seen."""
@@ -59,6 +60,7 @@ def fit(
     if sum(given is not None for given in (split, splits, data.split_column)) > 1:
         raise LemanError("give only one of --split, --splits and --split-column")
     chosen = _chosen_settings(settings, epochs)
+    check_device(device)
     if output:
         check_writable(output, inputs=data.paths + ([splits] if splits else []))
     read = data.read()
@@ -74,7 +76,7 @@ def fit(
     with data.blamed(read):
         result = evaluate(
             read, model, task=task, splits=splits, runs=runs, objective=objective, metric=metric, seed=seed,
-            preset=preset, threads=threads, verbose=True, **chosen,
+            preset=preset, threads=threads, device=device, verbose=True, **chosen,
         )  # fmt: skip
     if output:
         result.estimator.read_options_ = remembered(data)

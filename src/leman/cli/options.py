@@ -24,6 +24,9 @@ _NODES, _FEATURES = "A table with one row per node.", "Node features: .npy, .npz
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Threads = Annotated[int | None, typer.Option(min=1, help="By default, one per core.")]
+Device = Annotated[
+    str, typer.Option(metavar="NAME", help="cpu, cuda, cuda:N, or auto for the GPU if there is one.")
+]
 
 _data = functools.partial(typer.Option, rich_help_panel="Data", show_default=False)
 _column = functools.partial(_data, metavar="COLUMN")

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from leman.cli.options import DataOptions, JsonFlag, Threads, reads_data
+from leman.cli.options import DataOptions, Device, JsonFlag, Threads, reads_data
 from leman.cli.output import print_json, print_rows
-from leman.cli.trained import read_as_in_training
+from leman.cli.trained import check_device, read_as_in_training
 from leman.errors import LemanError
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ def predict(
         int | None, Option(min=1, metavar="K", help="For a model of links: each node's K likeliest new ones.")
     ] = None,
     threads: Threads = None,
+    device: Device = "cpu",
     json: JsonFlag = False,
 ) -> None:
     """Predict for every node or graph of DATA, or for pairs of its nodes, under their own ids."""
@@ -42,6 +43,7 @@ def predict(
 
     if pairs and top:
         raise LemanError("give only one of --pairs and --top")
+    check_device(device)
     if output:
         check_table_path(output, inputs=[model, *data.paths, *filter(None, [pairs])])
     elif json:
@@ -54,7 +56,7 @@ def predict(
     from leman.estimators import Estimator, LinkPredictor, load
     from leman.graph import GraphSet
 
-    estimator = load(model).set_params(threads=threads)
+    estimator = load(model).set_params(threads=threads, device=device)
     if not isinstance(estimator, Estimator | LinkPredictor):
         raise LemanError(f"{model} gives vectors, not predictions: use leman embed DATA --load {model}")
     _check_question(model, estimator.task, bool(pairs or top), bool(attention))

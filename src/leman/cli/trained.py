@@ -56,6 +56,14 @@ def _setting(text: str) -> tuple[str, Any]:
     return name, {"true": True, "false": False, "none": None}.get(value.lower(), value)
 
 
+def check_device(name: str) -> None:
+    """Raise before any data is read."""
+    if name != "cpu":
+        from leman.ops import devices
+
+        devices.find_device(name)
+
+
 def remembered(data: DataOptions) -> dict[str, Any]:
     """The options that an estimator keeps as its `read_options_`."""
     return {name: value for name in _REMEMBERED if (value := getattr(data, name)) is not None}

@@ -25,12 +25,13 @@ class Anchors(NamedTuple):
 
     @classmethod
     def fit(cls, around: WalkGraph) -> "Anchors":
-        ids, indptr = _ids(around.graph), around.pattern.indptr
+        ids, pattern = _ids(around.graph), around.pattern.on_host()
         _, offsets, text = ids.buffers()
+        degrees = pattern.indptr.diff()
         # The first neighbour would mostly be a hub, which another graph may have under the same number.
-        middles = (indptr[:-1] + around.degrees // 2)[around.degrees > 0]
+        middles = (pattern.indptr[:-1] + degrees // 2)[degrees > 0]
         witnesses = torch.full((len(ids),), -1)
-        witnesses[around.degrees > 0] = around.pattern.indices[middles].long()
+        witnesses[degrees > 0] = pattern.indices[middles].long()
         bounds = torch.tensor(np.frombuffer(offsets, np.int64, len(ids) + 1))
         return cls(torch.tensor(np.frombuffer(text, np.uint8, int(bounds[-1]))), bounds, witnesses)
 
@@ -46,7 +47,7 @@ class Anchors(NamedTuple):
         here = torch.full((count + 1,), -1)
         here[known[known >= 0]] = (known >= 0).nonzero()[:, 0]
         witnesses = here[self.witnesses[known]].masked_fill_(known < 0, -1)
-        pattern, asked = around.pattern, int((witnesses >= 0).sum())
+        pattern, asked = around.pattern.on_host(), int((witnesses >= 0).sum())
         linked = int((witnesses.index_select(0, pattern.rows()) == pattern.indices).sum())
         chance = min(len(pattern.indices) / max(nodes * (nodes - 1), 1), 1)
         # A few edges prove nothing, unless they are all that a small graph has.

@@ -65,9 +65,10 @@ class Blend:
         settings: Mapping[str, Any],
         seed: int,
         verbose: bool,
+        device: str,
     ) -> tuple[Self, np.ndarray]:
         """The model, drawn from torch's generator, and the nodes' vectors. `groups` are `column_groups`."""
-        around, dimensions = WalkGraph(data), settings["dimensions"]
+        around, dimensions = WalkGraph(data, device), settings["dimensions"]
         parts: dict[str, Any] = {}
         blocks: list[Tensor] = []
         gains: list[float] = []
@@ -102,8 +103,8 @@ class Blend:
         blend = cls(settings, seed, _projection(blocks, gains, places, settings), **parts)
         return blend, blend._projected(blocks)
 
-    def transform(self, data: Graph | GraphSet, features: Matrix | None) -> np.ndarray:
-        around = WalkGraph(data)
+    def transform(self, data: Graph | GraphSet, features: Matrix | None, device: str) -> np.ndarray:
+        around = WalkGraph(data, device)
         blocks: list[Tensor] = []
         for content in filter(None, (self.words, self.table)):
             assert features is not None
@@ -119,12 +120,12 @@ class Blend:
         assert self.anchors
         width, nodes = self.communities.points.shape[1], around.graph.num_nodes
         if isinstance(data, GraphSet):
-            return self.projection.mean[:width].expand(nodes, width)
+            return self.projection.mean[:width].to(around.device).expand(nodes, width)
         if (known := self.anchors.locate(around)) is not None:
             places = self.communities.transform(around, known)
             if new := int((known < 0).sum()):
                 logger.info(f"{new:,} of {nodes:,} nodes are new, and are placed by the known ones near them")
-            if far := int(((known < 0) & ~places.any(1) & (around.degrees > 0)).sum()):
+            if far := int(((known < 0) & (~places.any(1) & (around.degrees > 0)).cpu()).sum()):
                 logger.warning(
                     f"{far:,} new nodes are near no known one, and get no community: fit anew for that"
                 )
@@ -137,16 +138,16 @@ class Blend:
         if not others:
             return places
         rows = sample_rows(nodes)
-        expected = torch.cat([block[rows] for block in others], 1) - self.projection.mean[width:]
-        left, _, right = torch.linalg.svd(places[rows].T @ expected @ self.projection.covariance)
-        return places @ (left @ right)
+        expected = torch.cat([block[rows] for block in others], 1).cpu() - self.projection.mean[width:]
+        left, _, right = torch.linalg.svd(places[rows].cpu().T @ expected @ self.projection.covariance)
+        return places @ (left @ right).to(around.device)
 
     def _projected(self, blocks: list[Tensor]) -> np.ndarray:
-        mean, basis, _ = self.projection
+        mean, basis, _ = (part.to(blocks[0].device) for part in self.projection)
         vectors = (-mean @ basis).repeat(len(blocks[0]), 1)
         for block, rows in zip(blocks, basis.split([block.shape[1] for block in blocks]), strict=True):
             vectors.addmm_(block, rows)
-        return vectors.numpy()
+        return vectors.numpy(force=True)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         parts = {name: part for name in _PARTS if (part := getattr(self, name))}
@@ -181,7 +182,7 @@ def _projection(
 ) -> Projection:
     """The first `places` columns are the communities."""
     rows, dimensions = sample_rows(len(blocks[0])), settings["dimensions"]
-    joined = torch.cat([block[rows] for block in blocks], 1)
+    joined = torch.cat([block[rows] for block in blocks], 1).cpu()
     gain = torch.tensor(np.repeat(gains, [block.shape[1] for block in blocks]), dtype=torch.float32)
     mean = joined.mean(0)
     covariance = (joined - mean).T @ (joined - mean) / len(joined) * gain * gain[:, None]

@@ -35,17 +35,17 @@ class Communities(NamedTuple):
     ) -> tuple["Communities", Tensor]:
         """The fitted part, and what `transform` gives on this graph."""
         pull, nodes = _puller(around), around.graph.num_nodes
-        points, rows = torch.randn(nodes, width), sample_rows(nodes)
+        points, rows = torch.randn(nodes, width).to(around.device), sample_rows(nodes)
         with progress_bar("communities", settings["iterations"], "", verbose) as show:
             for _ in range(settings["iterations"]):
                 points = unit_rows(whiten(pull(points), rows))
                 show("", math.nan)
-        return cls(points), pull(points)
+        return cls(points.cpu()), pull(points)
 
     def transform(self, around: WalkGraph, known: Tensor) -> Tensor:
         """`known` has each node's row in `points`, or -1. Known nodes place the new ones near them."""
-        pull, new = _puller(around), known < 0
-        points = self.points[known].masked_fill_(new[:, None], 0)
+        pull, new = _puller(around), (known < 0).to(around.device)
+        points = self.points[known].to(around.device).masked_fill_(new[:, None], 0)
         for _ in range(_ROUNDS_FOR_NEW_NODES if new.any() else 0):
             points[new] = pull(points)[new]
         return pull(points)

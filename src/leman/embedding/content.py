@@ -13,6 +13,7 @@ from leman.embedding.walk_graph import WalkGraph, polynomial
 from leman.encoding import FeatureEncoding
 from leman.encoding.blocks import FeatureMatrix, Numbers
 from leman.encoding.scaling import Matrix
+from leman.training.batching import as_features
 
 # So many sparse columns are words or tags: rare ones say more, and their number says little.
 _FEWEST_WORDS = 128
@@ -56,7 +57,11 @@ class Content(NamedTuple):
             uses = (features != 0).sum(0)[columns]
             rarity = torch.from_numpy(np.log((1 + features.shape[0]) / (1 + uses)) + 1).float()
         content = cls(torch.from_numpy(columns), rarity, torch.randn(len(columns), width))
-        x, axes, smooth = content._chosen(features), content.axes, _smoother(around, hops)
+        x, axes, smooth = (
+            content._chosen(features, around.device),
+            content.axes.to(around.device),
+            _smoother(around, hops),
+        )
         agreement = min(max(_correlation(around, _times(x, axes)) / _FULL_AGREEMENT, 0), 1)
         if len(columns) <= width:
             return content._replace(axes=torch.eye(len(columns))), agreement
@@ -66,26 +71,27 @@ class Content(NamedTuple):
             axes = torch.linalg.qr(
                 _times(transposed, smooth(smooth(reduced)) if agreement > 0.5 else reduced)
             ).Q
-        return content._replace(axes=axes.contiguous()), agreement
+        return content._replace(axes=axes.contiguous().cpu()), agreement
 
     def transform(self, around: WalkGraph, features: Matrix, hops: int) -> tuple[Tensor, Tensor]:
         """Each node's own reduced features, and their mean along its walks."""
-        own, smooth = _times(self._chosen(features), self.axes), _smoother(around, hops)
+        own, smooth = (
+            _times(self._chosen(features, around.device), self.axes.to(around.device)),
+            _smoother(around, hops),
+        )
         nearby = smooth(own)
         if len(self.rarity):
             return unit_rows(own), unit_rows(nearby)
         return own, nearby.div_(smooth(own.new_ones(len(own), 1)))
 
-    def _chosen(self, features: Matrix) -> ops.Features:
+    def _chosen(self, features: Matrix, device: torch.device) -> ops.Features:
         features = features if len(self.columns) == features.shape[1] else features[:, self.columns.numpy()]
-        if isinstance(features, np.ndarray):
-            return torch.from_numpy(features)
-        x = ops.Adjacency.from_scipy(features)
-        if not len(self.rarity):
+        x, rarity = as_features(features, device), self.rarity.to(device)
+        if isinstance(x, Tensor) or not len(rarity):
             return x
         assert x.values is not None
-        pattern, values = x.pattern, x.values * self.rarity.index_select(0, x.pattern.indices)
-        lengths = ops.spmm(ops.Adjacency(pattern, values.square()), torch.ones_like(self.rarity)).sqrt_()
+        pattern, values = x.pattern, x.values * rarity.index_select(0, x.pattern.indices)
+        lengths = ops.spmm(ops.Adjacency(pattern, values.square()), torch.ones_like(rarity)).sqrt_()
         return ops.Adjacency(pattern, values / lengths.clamp_(min=1e-20).index_select(0, pattern.rows()))
 
 

@@ -19,7 +19,7 @@ from leman.graph import Graph, GraphSet
 from leman.learning import Needs
 from leman.learning.learner import announce, directed_as_in_training
 from leman.limits import check_memory
-from leman.training.learner import memory_errors, seeded
+from leman.training.guards import memory_errors, seeded
 from leman.training.walk_encoder import WalkEncoder
 
 _MOST_GAIN = 10.0
@@ -42,7 +42,13 @@ class Embedder:
 
     @classmethod
     def fit(
-        cls, data: Graph | GraphSet, preset: str, settings: Mapping[str, Any], seed: int, verbose: bool
+        cls,
+        data: Graph | GraphSet,
+        preset: str,
+        settings: Mapping[str, Any],
+        seed: int,
+        verbose: bool,
+        device: str,
     ) -> tuple[Self, np.ndarray, list[str]]:
         """The embedder, the vectors of `data`, and notes on what was left out of it. It reads no target."""
         graph = data.graph if isinstance(data, GraphSet) else data
@@ -65,11 +71,11 @@ class Embedder:
         method: Blend | WalkEncoder
         with seeded(seed), memory_errors():
             if preset == "paper":
-                method = WalkEncoder.fit(data, x, settings, seed, verbose)
-                vectors = method.transform(data, x)
+                method = WalkEncoder.fit(data, x, settings, seed, verbose, device)
+                vectors = method.transform(data, x, device)
             else:
                 method, vectors = Blend.fit(
-                    data, x, column_groups(features) if features else {}, settings, seed, verbose
+                    data, x, column_groups(features) if features else {}, settings, seed, verbose, device
                 )
         gain = 1.0
         if isinstance(data, GraphSet):
@@ -79,12 +85,12 @@ class Embedder:
             gain = min(2 * nodes_spread / max(graphs_spread, 1e-9), _MOST_GAIN) or 1.0
         return cls(method, features, graph.directed, weighted, gain), _pooled(data, vectors, gain), notes
 
-    def transform(self, data: Graph | GraphSet) -> np.ndarray:
+    def transform(self, data: Graph | GraphSet, device: str) -> np.ndarray:
         if not (data.graph if isinstance(data, GraphSet) else data).num_nodes:
             return _pooled(data, np.zeros((0, self.method.settings["dimensions"]), np.float32), 1)
         data, x = _inputs(data, self.features, self.directed, self.weighted)
         with seeded(self.method.seed), memory_errors():
-            return _pooled(data, self.method.transform(data, x), self.gain)
+            return _pooled(data, self.method.transform(data, x, device), self.gain)
 
     @property
     def needs(self) -> Needs:

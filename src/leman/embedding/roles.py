@@ -67,29 +67,31 @@ class Roles(NamedTuple):
         return self._joined(self._blocks(around, _degrees(around, bool(self.sized)), settings, seed))
 
     def _joined(self, blocks: list[Tensor]) -> Tensor:
-        return torch.cat([block.mul_(gain) for block, gain in zip(blocks, self.gains, strict=True)], 1)
+        return torch.cat(
+            [block.mul_(gain) for block, gain in zip(blocks, self.gains.tolist(), strict=True)], 1
+        )
 
     def _blocks(
         self, around: WalkGraph, degrees: np.ndarray, settings: Mapping[str, Any], seed: int
     ) -> list[Tensor]:
-        bumps = torch.cat(list(map(_bumps, degrees, self.quantiles.numpy())), 1)
+        bumps = torch.cat(list(map(_bumps, degrees, self.quantiles.numpy())), 1).to(around.device)
         nodes, step = np.arange(len(bumps)), max(_WALKS_AT_ONCE // settings["walks_per_node"], 1)
         patterns = [
             _roots(around, starts, settings, seed)[:, self.patterns.numpy()] @ self.axes.numpy()
             for starts in np.split(nodes, nodes[step::step])
         ]
-        return [bumps, around.mean(bumps), torch.from_numpy(np.concatenate(patterns))]
+        return [bumps, around.mean(bumps), torch.from_numpy(np.concatenate(patterns)).to(around.device)]
 
 
 def _degrees(around: WalkGraph, sized: bool) -> np.ndarray:
-    graph, pattern = around.graph, around.pattern
+    graph, pattern = around.graph, around.pattern.on_host()
     cores = core_numbers(pattern.indptr.numpy(), pattern.indices.numpy())
-    kinds = [around.degrees.numpy(), cores]
+    kinds = [pattern.indptr.diff().numpy(), cores]
     if graph.directed:
         proper = graph.indices != graph.destinations
         kinds += [np.bincount(ends, proper, graph.num_nodes) for ends in (graph.destinations, graph.indices)]
     if graph.weights is not None:
-        kinds.append(around.strengths.double().numpy() * around.unit)
+        kinds.append(around.strengths.double().numpy(force=True) * around.unit)
     if sized:
         kinds.append(np.repeat(sizes := np.diff(around.walker.offsets), sizes))
     return np.stack(kinds, dtype=np.float64)

@@ -25,7 +25,7 @@ class WalkGraph:
         strengths: The sum of each node's weights, in units of the median weight, which is `unit`.
     """
 
-    def __init__(self, data: Graph | GraphSet) -> None:
+    def __init__(self, data: Graph | GraphSet, device: str = "cpu") -> None:
         self.walker, self.is_set = Walker(data), isinstance(data, GraphSet)
         self.graph = data.graph if isinstance(data, GraphSet) else data
         plain = self.graph.undirected()
@@ -41,8 +41,11 @@ class WalkGraph:
                 .astype(np.float32)
             )
         indptr = offsets_of(kept)[plain.indptr]
-        self.adjacency = ops.Adjacency.from_csr(indptr, plain.indices[kept], plain.num_nodes, values)
-        self.strengths = ops.spmm(self.adjacency, torch.ones(plain.num_nodes))
+        self.adjacency = ops.Adjacency.from_csr(indptr, plain.indices[kept], plain.num_nodes, values).to(
+            device
+        )
+        self.device = self.adjacency.device
+        self.strengths = ops.spmm(self.adjacency, torch.ones(plain.num_nodes, device=device))
 
     @property
     def pattern(self) -> Pattern:

@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from leman import metrics, registry
-from leman._jit import thread_limit
 from leman.encoding import ClassEncoding, ValueEncoding, numeric_targets
 from leman.errors import LemanError
 from leman.estimators.configurable import Configurable
@@ -29,6 +28,7 @@ class Estimator(Configurable):
         validation_fraction: The share of training rows held out for validation, if the split has none.
         seed: Fixes the result, on one machine and number of threads.
         threads: By default, as many as torch uses, or without torch one per core.
+        device: "cpu", "cuda", "cuda:N", or "auto" for the GPU if there is one. It may change after fitting.
         verbose: Show a progress bar.
         **settings: Overrule the preset: `hidden`, `layers`, `epochs`, `learning_rate` and so on.
 
@@ -62,6 +62,7 @@ class Estimator(Configurable):
         validation_fraction: float = 0.1,
         seed: int = 0,
         threads: int | None = None,
+        device: str = "cpu",
         verbose: bool = False,
         **settings: Any,
     ) -> None:
@@ -71,7 +72,7 @@ class Estimator(Configurable):
             metric,
             validation_fraction,
         )
-        self.seed, self.threads, self.verbose = seed, threads, verbose
+        self.seed, self.threads, self.device, self.verbose = seed, threads, device, verbose
         self.set_params(**settings)
 
     def fit(self, data: Any, y: Any = None, *, split: Split | None = None) -> Self:
@@ -97,8 +98,8 @@ class Estimator(Configurable):
             _warn_of_odd_classes(training.targets)
         held_out, encoding = np.concatenate(split[1:]), self._encoding.fit(training.targets)
         problem = Problem(data, training, validation, held_out, encoding, metric, seed, self.verbose)
-        with thread_limit(self.threads):
-            self.learner_, outcome = kind.fit(name, settings, problem)
+        with self._running() as device:
+            self.learner_, outcome = kind.fit(name, settings, problem._replace(device=device))
         self.history_, self.notes_, self.ignored_ = outcome.history, outcome.notes, outcome.ignored
         self.split_, self.target_names_, self._one_target = split, data.target_names, targets.ndim == 1
         self.read_options_ = {}
@@ -155,8 +156,8 @@ class Estimator(Configurable):
         from leman.training.attention import attention_table
 
         check_is_fitted(self)
-        with thread_limit(self.threads):
-            return attention_table(self.learner_, self._convert(data))
+        with self._running() as device:
+            return attention_table(self.learner_.on(device), self._convert(data))
 
     def _to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         learner = self.learner_
@@ -181,8 +182,8 @@ class Estimator(Configurable):
 
     def _outputs(self, data: Any, rows: np.ndarray | None = None) -> np.ndarray:
         check_is_fitted(self)
-        with thread_limit(self.threads):
-            return self.learner_.predict(self._convert(data), rows)
+        with self._running() as device:
+            return self.learner_.on(device).predict(self._convert(data), rows)
 
     def _shaped(self, table: np.ndarray) -> np.ndarray:
         return table[:, 0] if self._one_target else table

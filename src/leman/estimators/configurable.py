@@ -1,6 +1,8 @@
 """What every estimator shares: settings as keywords, a seed, and a file."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from leman._jit import thread_limit
 from leman.errors import LemanError
 from leman.estimators import model_file
 
@@ -23,6 +26,8 @@ class Configurable(BaseEstimator):
     """
 
     seed: int
+    threads: int | None
+    device: str
     scores_: dict[str, Any]
     notes_: list[str]
     read_options_: dict[str, Any]
@@ -44,7 +49,9 @@ class Configurable(BaseEstimator):
         description, arrays = self._to_stored()
         header = {
             "estimator": self._own_class().__name__,
-            "parameters": {name: _json(value) for name, value in self.get_params().items()},
+            "parameters": {
+                name: _json(value) for name, value in self.get_params().items() if name != "device"
+            },
             "read_options": self.read_options_,
             "scores": {name: _json(value) for name, value in self.scores_.items()},
             "notes": self.notes_,
@@ -53,7 +60,7 @@ class Configurable(BaseEstimator):
 
     @classmethod
     def _from_file(cls, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        # Threads and the progress bar belong to the place where a model runs.
+        # Threads, the device and the progress bar belong to the place where a model runs.
         estimator = cls(**header["parameters"] | {"threads": None, "verbose": False})
         estimator.read_options_, estimator.notes_ = header["read_options"], header["notes"]
         estimator.scores_ = {
@@ -85,6 +92,18 @@ class Configurable(BaseEstimator):
         if not isinstance(self.seed, Integral) or not 0 <= self.seed < 2**63:
             raise LemanError(f"seed must be a whole number from 0 to 2**63, not {self.seed!r}")
         return int(self.seed)
+
+    @contextmanager
+    def _running(self) -> Iterator[str]:
+        """Within the limit on threads, the checked device to work on."""
+        if self.device == "cpu":  # torch stays unloaded for the models that need none
+            with thread_limit(self.threads):
+                yield "cpu"
+            return
+        from leman.ops import devices
+
+        with thread_limit(self.threads), devices.gpu_memory_errors():
+            yield str(devices.find_device(self.device))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "scores_")

@@ -6,7 +6,6 @@ import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from leman._jit import thread_limit
 from leman.estimators.configurable import Configurable
 from leman.graph.convert import as_graph_or_set
 
@@ -29,6 +28,7 @@ class GraLSP(TransformerMixin, Configurable):
         preset: "default", or "paper" for the network of Jin, Song & Shi (2020).
         seed: Fixes the result, on one machine and number of threads.
         threads: By default, as many as torch uses.
+        device: As for `NodeClassifier`. Walks are always made on the host.
         verbose: Show a progress bar.
         **settings: Overrule the preset: `walk_length`, `roles`, `communities` and so on.
 
@@ -46,11 +46,12 @@ class GraLSP(TransformerMixin, Configurable):
         preset: str = "default",
         seed: int = 0,
         threads: int | None = None,
+        device: str = "cpu",
         verbose: bool = False,
         **settings: Any,
     ) -> None:
         self.dimensions, self.preset = dimensions, preset
-        self.seed, self.threads, self.verbose = seed, threads, verbose
+        self.seed, self.threads, self.device, self.verbose = seed, threads, device, verbose
         self.set_params(**settings)
 
     def fit(self, data: Any, y: Any = None) -> Self:
@@ -64,8 +65,8 @@ class GraLSP(TransformerMixin, Configurable):
 
         size = {} if self.dimensions is None else {"dimensions": self.dimensions}
         settings, seed = resolve(self.preset, self._settings | size), self._checked_seed()
-        with thread_limit(self.threads):
-            fitted = Embedder.fit(as_graph_or_set(data), self.preset, settings, seed, self.verbose)
+        with self._running() as device:
+            fitted = Embedder.fit(as_graph_or_set(data), self.preset, settings, seed, self.verbose, device)
         self.embedder_, vectors, self.notes_ = fitted
         self.read_options_, self.scores_ = {}, {}
         return vectors
@@ -73,8 +74,8 @@ class GraLSP(TransformerMixin, Configurable):
     def transform(self, data: Any) -> np.ndarray:
         """A float32 row for each node, in the graph's order, or for each graph of a set."""
         check_is_fitted(self)
-        with thread_limit(self.threads):
-            return self.embedder_.transform(as_graph_or_set(data))
+        with self._running() as device:
+            return self.embedder_.transform(as_graph_or_set(data), device)
 
     @property
     def settings_(self) -> dict[str, Any]:

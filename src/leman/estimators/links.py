@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from leman import metrics, registry
-from leman._jit import thread_limit
 from leman.encoding import ClassEncoding
 from leman.errors import LemanError
 from leman.estimators.configurable import Configurable
@@ -33,7 +32,7 @@ class LinkPredictor(Configurable):
         model: The encoder: any network for nodes in `leman.registry.available()`. By default "gcn".
         metric: What validation goes by: "roc_auc", the default, "accuracy" or "f1".
         validation_fraction: The share of links held out for validation, if no split is given.
-        preset, seed, threads, verbose, **settings: As for `NodeClassifier`, whose attributes it has too.
+        preset, seed, threads, device, verbose, **settings: As for `NodeClassifier`. So are its attributes.
 
     >>> from leman.datasets import communities
     >>> graph = communities(200)
@@ -59,12 +58,13 @@ class LinkPredictor(Configurable):
         validation_fraction: float = 0.05,
         seed: int = 0,
         threads: int | None = None,
+        device: str = "cpu",
         verbose: bool = False,
         **settings: Any,
     ) -> None:
         self.model, self.preset, self.metric = model, preset, metric
         self.validation_fraction = validation_fraction
-        self.seed, self.threads, self.verbose = seed, threads, verbose
+        self.seed, self.threads, self.device, self.verbose = seed, threads, device, verbose
         self.set_params(**settings)
 
     def fit(self, data: Any, y: None = None, *, split: LinkSplit | None = None) -> Self:
@@ -84,8 +84,8 @@ class LinkPredictor(Configurable):
             seen, Examples(nobody, nobody), Examples(split.validation.pairs, split.validation.linked), nobody,
             ClassEncoding.fit([0, 1]), metric, seed, self.verbose,
         )  # fmt: skip
-        with thread_limit(self.threads):
-            self.learner_, outcome = LinkLearner.fit(name, settings, problem)
+        with self._running() as device:
+            self.learner_, outcome = LinkLearner.fit(name, settings, problem._replace(device=device))
         self.history_, self.notes_, self.ignored_ = outcome.history, outcome.notes, outcome.ignored
         self.split_, self.read_options_ = split, {}
         self.scores_ = {"metric": metric.name, **outcome.scores}
@@ -117,8 +117,8 @@ class LinkPredictor(Configurable):
         if not isinstance(k, Integral) or k < 1:
             raise LemanError(f"k must be a whole number, 1 or more, not {k!r}")
         graph = as_graph(data)
-        with thread_limit(self.threads):
-            pairs, logits = self.learner_.scorer(graph).top(int(k))
+        with self._running() as device:
+            pairs, logits = self.learner_.on(device).scorer(graph).top(int(k))
         sources, destinations = pairs.T
         return {
             "source": graph.node_ids[sources],
@@ -154,8 +154,8 @@ class LinkPredictor(Configurable):
 
     def _outputs(self, graph: Graph, pairs: np.ndarray) -> np.ndarray:
         check_is_fitted(self)
-        with thread_limit(self.threads):
-            return self.learner_.predict(graph, pairs)
+        with self._running() as device:
+            return self.learner_.on(device).predict(graph, pairs)
 
     @staticmethod
     def _metric(name: str | None) -> metrics.Metric:

@@ -37,6 +37,7 @@ class Problem(NamedTuple):
     metric: Metric
     seed: int
     verbose: bool
+    device: str = "cpu"
 
 
 class Outcome(NamedTuple):
@@ -79,6 +80,10 @@ class Learner(ABC):
     @abstractmethod
     def fit(cls, model: str, settings: Mapping[str, Any], problem: Problem) -> tuple[Self, Outcome]:
         """Train with the settings that `resolve` gave, and leave the global generators alone."""
+
+    def on(self, device: str) -> Self:
+        """The same model, to predict on the device. This one stays on the host, where it can be saved."""
+        return self
 
     @abstractmethod
     def predict(self, data: Graph | GraphSet, rows: np.ndarray | None = None) -> np.ndarray:

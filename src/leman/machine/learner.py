@@ -52,6 +52,8 @@ class KernelLearner(Learner):
         if len(labellings) == 1:
             chosen.pop("numbers", None)
         notes, ignored = labelling.remarks(search.training.graph)
+        if problem.device != "cpu":
+            notes.append(f"{model} is no network, and runs on the CPU")
         if len(search.folds) > 1:
             notes.append(f"validation is by {len(search.folds)} folds of the training rows")
         elif not search.folds:

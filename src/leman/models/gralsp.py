@@ -15,6 +15,7 @@ from leman.learning.settings import Rule, whole
 from leman.models.network import Batch, Layout, Network
 from leman.nn import BatchNormReLU, GCNConv, GraLSPConv, Linear, PatternVectors, SampledWalks
 from leman.nn.sampled_walks import Visits, walker_of
+from leman.ops.transfers import send
 from leman.walks.anonymous import check_tables
 
 _PAPER: dict[str, Any] = {"returns": False, "neighbours": False, "project": False, "layers": 2, "hidden": 100}
@@ -78,7 +79,10 @@ class GraLSP(Network):
         return adjacency
 
     def forward(self, batch: Batch) -> Tensor:
-        directions, offsets = batch.blocks[0], None if batch.pool is None else batch.pool.pattern.indptr
+        directions, offsets = (
+            batch.blocks[0],
+            None if batch.pool is None else batch.pool.pattern.on_host().indptr,
+        )
         found = self._walks(directions[0], offsets, fresh=self.training)
         # The frame hands each layer its block, which here has the walks beside the graph.
         blocks: Any = [(directions, *found)] * len(self.layers)
@@ -101,7 +105,9 @@ class GraLSP(Network):
             if self.returns is None:
                 return visits, None
             shares = walks.distribution(walker, length, settings["walks_per_node"], seed)
-            return visits, torch.from_numpy(np.sqrt(shares @ _returns_table(length))).to(self.returns.weight)
+            return visits, send(np.sqrt(shares @ _returns_table(length)), graph.device).to(
+                self.returns.weight
+            )
 
         if fresh:
             return draw(int(torch.randint(1, 2**62, ())))

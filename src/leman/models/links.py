@@ -14,6 +14,7 @@ from leman import ops
 from leman.graph import Graph
 from leman.graph.arrays import index_dtype, offsets_of
 from leman.models.network import Batch, Network
+from leman.ops.transfers import send
 from leman.structure import Neighbourhoods
 from leman.structure.paths import IN, OUT
 from leman.wl.color import number
@@ -49,9 +50,10 @@ class Scene(NamedTuple):
         plain = Graph.unchecked(
             indptr=around.indptr.astype(index_dtype(len(around.indices))), indices=around.indices.copy()
         )
-        neighbours = ops.Adjacency.from_graph(plain)
-        places = _places(plain, neighbours, diffusion) if diffusion else torch.zeros(size, 0)
-        return cls(nodes, neighbours, torch.from_numpy(np.stack(degrees, axis=1, dtype=np.float32)), places)
+        device = nodes.x.device
+        neighbours = ops.Adjacency.from_graph(plain).to(device)
+        places = _places(plain, neighbours, diffusion) if diffusion else torch.zeros(size, 0, device=device)
+        return cls(nodes, neighbours, send(np.stack(degrees, axis=1, dtype=np.float32), device), places)
 
 
 def _places(graph: Graph, neighbours: ops.Adjacency, steps: int) -> Tensor:
@@ -60,8 +62,8 @@ def _places(graph: Graph, neighbours: ops.Adjacency, steps: int) -> Tensor:
     The signs are the bits of a node's colour. So they need no training, and ignore the nodes' order and ids.
     """
     *_, colors = history(labelled_graph(graph), _ROUNDS)
-    x = torch.from_numpy(np.unpackbits(colors.astype("<u8").view(np.uint8), axis=1)).float().sub_(0.5)
-    x[torch.from_numpy(_placeless(graph, colors))] = 0
+    x = send(np.unpackbits(colors.astype("<u8").view(np.uint8), axis=1), neighbours.device).float().sub_(0.5)
+    x *= send(~_placeless(graph, colors), x.device)[:, None]
     matrix, own = ops.normalize(neighbours, 1.0, x.dtype)
     for _ in range(steps):
         x = ops.spmm(matrix, x, own=own)
@@ -81,11 +83,24 @@ def _unit(x: Tensor) -> Tensor:
 
 
 class PairBatch(NamedTuple):
-    """Sources and destinations, of shape (pairs, 2), and the `Neighbourhoods.between` them in a scene."""
+    """Pairs of nodes in a scene.
+
+    Attributes:
+        pairs: Sources and destinations, of shape (pairs, 2).
+        joined: The positions of those that a short path joins.
+        paths: For these, the `Neighbourhoods.between` them.
+    """
 
     scene: Scene
     pairs: Tensor
+    joined: Tensor
     paths: Tensor
+
+
+def pairs_on(device: torch.device, pairs: np.ndarray, paths: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
+    """The last three fields of a `PairBatch`, from the `paths` of all the pairs."""
+    joined = np.flatnonzero(paths.any(1))
+    return send(pairs, device), send(joined, device), send(paths[joined], device)
 
 
 class Ends(NamedTuple):
@@ -134,13 +149,12 @@ class LinkNetwork(Module):
         if self.directed:
             self.log_reciprocity.fill_(math.log((2 * mutual + 1) / (links + mutual + 1)))
         if self.settings["structure"]:
-            joined = batch.paths.any(1)
             self.whitening.fit(
-                self._clues(batch.scene.degrees.log1p(), batch.pairs[joined], batch.paths[joined])
+                self._clues(batch.scene.degrees.log1p(), batch.pairs[batch.joined], batch.paths)
             )
 
     def forward(self, batch: PairBatch) -> Tensor:
-        return self.decode(self.encode(batch.scene), batch.pairs, batch.paths)[:, None]
+        return self.decode(self.encode(batch.scene), batch.pairs, batch.joined, batch.paths)[:, None]
 
     def encode(self, scene: Scene) -> Ends:
         vectors = _unit(self._smoothed(_unit(self.encoder(scene.nodes)), scene.neighbours))
@@ -151,7 +165,7 @@ class LinkNetwork(Module):
             offsets = offsets + self.by_degree(torch.cat([log_degrees, (scene.degrees + 1).reciprocal()], 1))
         return Ends(mixed * self.log_scale.exp(), vectors, offsets, log_degrees, scene.places)
 
-    def decode(self, ends: Ends, pairs: Tensor, paths: Tensor) -> Tensor:
+    def decode(self, ends: Ends, pairs: Tensor, joined: Tensor, paths: Tensor) -> Tensor:
         """The pairs' logits, in the precision of the `ends`."""
         chosen = ops.Adjacency.from_edge_index(pairs.T, len(ends.sources))
         products = ops.sddmm(chosen, ends.destinations, ends.sources)
@@ -161,13 +175,12 @@ class LinkNetwork(Module):
         logits = logits + ends.offsets[:, 1].index_select(0, pairs[:, 1])
         if not self.settings["structure"]:
             return logits
-        joined = paths.any(1).nonzero()[:, 0]
-        added = self.correction(ends, pairs[joined], paths[joined], logits.index_select(0, joined))
+        added = self.correction(ends, pairs[joined], paths, logits.index_select(0, joined))
         return logits.index_add(0, joined, added)
 
     def factors(self, ends: Ends) -> tuple[Tensor, Tensor]:
         """Rows for sources and for destinations, whose product is the logit before its `correction`."""
-        ones, weighted = torch.ones(len(ends.offsets), 1), ends.places * self.log_place_scale.exp()
+        ones, weighted = ends.offsets.new_ones(len(ends.offsets), 1), ends.places * self.log_place_scale.exp()
         return (
             torch.cat([ends.sources, weighted, ends.offsets[:, :1], ones], 1),
             torch.cat([ends.destinations, ends.places, ones, ends.offsets[:, 1:]], 1),

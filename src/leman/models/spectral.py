@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
-from leman import wl
+from leman import ops, wl
 from leman.errors import DataError
 from leman.graph import Graph
 from leman.io.wording import count
@@ -68,15 +68,18 @@ class Spectral(Network):
             self.graph_size.copy_(torch.tensor(size))
         elif size != self.graph_size.tolist():
             raise self._refusal(f"has {_size(*size)}")
-        elif not torch.equal(found, self.graph_hash):
+        elif not torch.equal(found, self.graph_hash.cpu()):
             raise self._refusal("has other edges or self-loops")
 
+    def wire(self, adjacency: ops.Adjacency) -> ops.Adjacency:
+        if adjacency.shape[0] and not self.layout.graph_varies:
+            found = spectrum(adjacency, self.settings["frequencies"], self.graph_spectrum.dtype)
+            if found is not self._accepted:
+                self._accept(found)
+        return adjacency
+
     def forward(self, batch: Batch) -> Tensor:
-        adjacency = batch.blocks[0][0]
-        found = spectrum(adjacency, self.settings["frequencies"], self.graph_spectrum.dtype)
-        if found is not self._accepted and adjacency.shape[0] and not self.layout.graph_varies:
-            self._accept(found)
-        return super().forward(batch._replace(blocks=[(adjacency,)] * len(batch.blocks)))
+        return super().forward(batch._replace(blocks=[batch.blocks[0][:1]] * len(batch.blocks)))
 
     def _accept(self, found: Spectrum) -> None:
         """Eigenvalues notice what the hash cannot: other weights, or another regular graph of one size."""
@@ -84,7 +87,7 @@ class Spectral(Network):
         summary = torch.cat([counts, torch.stack([found.values.sum(), found.values.square().sum()])])
         if not self.graph_spectrum.any():
             self.graph_spectrum.copy_(summary)
-        elif not torch.allclose(summary, self.graph_spectrum, rtol=1e-5, atol=1e-9):
+        elif not torch.allclose(summary, self.graph_spectrum.cpu(), rtol=1e-5, atol=1e-9):
             raise self._refusal("has other edges or weights")
         self._accepted = found
 

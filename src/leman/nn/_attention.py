@@ -72,9 +72,8 @@ class AttentionConv(torch.nn.Module):
         kept = edge_attr.index_select(0, looped.kept)
         if isinstance(fill, str):
             sign = -1 if fill == "min" else 1
-            loops = (
-                sign * ops.segment(sign * kept, looped.destinations, _FILLS[fill], adjacency.shape[0])[:nodes]
-            )
+            into = adjacency.derived("kept by destination", looped.kept_by_destination)
+            loops = sign * ops.spmm(into, sign * kept, _FILLS[fill])[:nodes]
         else:
             loops = torch.as_tensor(1 if fill is None else fill).to(kept).expand(nodes, kept.shape[1])
         return looped.adjacency, torch.cat([kept, loops])

@@ -14,6 +14,7 @@ from leman.graph import Graph, GraphSet, ranges
 from leman.graph.arrays import offsets_of
 from leman.limits import check_memory
 from leman.ops.pattern import Pattern, check_indices, index_type, remember
+from leman.ops.transfers import send
 
 # For each visit: its node, walk, type, weight and the weight's gradient, here and in the transpose.
 _BYTES_PER_VISIT = 48
@@ -24,7 +25,7 @@ class Visits(NamedTuple):
 
     Attributes:
         length: That of the walks.
-        starts: The node of each row, or None if the rows are all the nodes in order.
+        starts: The node of each row, or None if the rows are all the nodes in order. It stays on the host.
         mean: Starts × nodes, with an entry per visit. A row's values are equal, and sum to 1.
         walks: For each visit, its walk's place in `walk_types`, counted through the rows.
         patterns: The numbers of the patterns that occur.
@@ -46,7 +47,17 @@ class Visits(NamedTuple):
         """The starts' rows of x."""
         if self.starts is None:
             return x
-        return ops.as_adjacency(x).take_rows(self.starts) if ops.is_sparse(x) else x[self.starts]  # type: ignore[index]
+        if ops.is_sparse(x):
+            return ops.as_adjacency(x).take_rows(self.starts)
+        return x[send(self.starts, x.device)]  # type: ignore[index]
+
+    def to(self, device: torch.device | str) -> "Visits":
+        moved = {
+            name: send(part, device)
+            for name, part in self._asdict().items()
+            if isinstance(part, Tensor) and name != "starts"
+        }
+        return self._replace(mean=self.mean.to(device), **moved)  # type: ignore[arg-type]
 
     def renumbered(self) -> tuple[Tensor, "Visits"]:
         """The nodes whose states a layer needs, in order, and the same visits to those nodes alone."""
@@ -112,9 +123,9 @@ class SampledWalks:
 
     def visits(self, radius: bool = True, device: torch.device | str = "cpu") -> Visits:
         """Each walk's first ⌊2 length / distinct nodes⌋ positions, or without `radius` all. It is kept."""
-        return remember(self._cache, (radius, device), lambda: self._visits(radius, device))
+        return remember(self._cache, (radius, device), lambda: self._visits(radius).to(device))
 
-    def _visits(self, radius: bool, device: torch.device | str) -> Visits:
+    def _visits(self, radius: bool) -> Visits:
         nodes, numbers = self.nodes.numpy(), self.patterns.numpy().ravel()
         rows, each, length = nodes.shape
         # In each table, the walks without a pattern look up a last row of their own.
@@ -129,12 +140,12 @@ class SampledWalks:
         dtype = index_type(int(offsets[-1]), len(numbers), self.num_nodes)
 
         def tensor(array: np.ndarray) -> Tensor:
-            return torch.from_numpy(np.ascontiguousarray(array)).to(device, dtype)
+            return torch.from_numpy(np.ascontiguousarray(array)).to(dtype)
 
         pattern = Pattern(
             tensor(offsets[::each]), tensor(nodes.take(ranges(firsts, firsts + reach))), self.num_nodes
         )
-        shares = torch.from_numpy(np.repeat(1 / np.maximum(sizes, 1), sizes)).to(device)
+        shares = torch.from_numpy(np.repeat(1 / np.maximum(sizes, 1), sizes))
         owners, types = (
             Pattern(tensor(offsets), pattern.indices, 0).rows(),
             tensor((occurs.cumsum() - 1)[numbers]),
@@ -143,7 +154,7 @@ class SampledWalks:
         return Visits(
             length, None if whole else tensor(nodes[:, 0, 0]), ops.Adjacency(pattern, shares), owners,
             tensor(np.flatnonzero(occurs[:-1])), types.index_select(0, owners), types.view(rows, each),
-            (self.patterns >= 0).sum(1, keepdim=True).to(device),
+            (self.patterns >= 0).sum(1, keepdim=True),
         )  # fmt: skip
 
     def __repr__(self) -> str:
@@ -163,7 +174,7 @@ def walker_of(adjacency: ops.Adjacency, offsets: Tensor | None = None) -> walks.
         raise LemanError(f"walks need a whole graph, not a block of shape {adjacency.shape}")
 
     def derive() -> walks.Walker:
-        pattern, values = adjacency.pattern, adjacency.values
+        pattern, values = (here := adjacency.on_host()).pattern, here.values
         graph = Graph(
             pattern.indptr.numpy(force=True),
             pattern.indices.numpy(force=True),

@@ -11,6 +11,7 @@ from leman.errors import LemanError
 from leman.nn._arguments import count
 from leman.nn.linear import Linear
 from leman.ops.spectrum import spectrum
+from leman.ops.transfers import send
 
 
 class SpectralConv(torch.nn.Module):
@@ -70,9 +71,12 @@ class SpectralConv(torch.nn.Module):
         if isinstance(x, Tensor) and not x.is_floating_point():
             x = x.to(dtype)
         basis = spectrum(adjacency, self.frequencies, dtype)
-        splines = adjacency.derived(
-            ("splines", self.frequencies, len(weights), dtype), lambda: _b_splines(basis.values, len(weights))
-        )
+
+        def derive() -> Tensor:
+            values = spectrum(adjacency.on_host(), self.frequencies, dtype).values
+            return send(_b_splines(values, len(weights)), adjacency.device)
+
+        splines = adjacency.derived(("splines", self.frequencies, len(weights), dtype), derive)
         if isinstance(x, Tensor) and not ops.is_sparse(x):
             amplitudes = basis.vectors.T @ x
         else:
@@ -94,7 +98,7 @@ def _b_splines(values: Tensor, number: int) -> Tensor:
     """Evenly spaced B-splines from 0 to the last of the `values`, at those. Shape (number, values, 1)."""
     from scipy.interpolate import BSpline  # slow to import, and no other layer needs it
 
-    degree, points = min(3, number - 1), values.double().numpy(force=True)
+    degree, points = min(3, number - 1), values.double().numpy()
     knots = np.pad(np.linspace(0, 1, number - degree + 1), degree, mode="edge")
     heights = BSpline(knots, np.eye(number), degree)(points / (points.max(initial=0) or 1))
     return torch.from_numpy(heights.T[:, :, None]).to(values)

@@ -1,6 +1,7 @@
 """The torch view of a sparse matrix."""
 
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 from leman.errors import LemanError
 from leman.ops._operator import check_devices
 from leman.ops.pattern import Pattern, T, check_indices, index_type, remember
+from leman.ops.transfers import fails, send
 
 if TYPE_CHECKING:
     from leman.graph import Graph
@@ -34,9 +36,10 @@ class Adjacency:
         values: One number per entry of `pattern`, or None for ones.
         symmetric: Whether the matrix is known to equal its transpose.
         origin: For a part of a larger graph, that graph and the node that each source is there.
+        twin: As for a `Pattern`.
     """
 
-    __slots__ = ("_cache", "origin", "pattern", "symmetric", "values")
+    __slots__ = ("_cache", "origin", "pattern", "symmetric", "twin", "values")
 
     def __init__(
         self,
@@ -52,6 +55,7 @@ class Adjacency:
                 f"{len(pattern.indices)} entries cannot take values of shape {tuple(values.shape)}"
             )
         self.pattern, self.values, self.symmetric, self.origin = pattern, values, symmetric, origin
+        self.twin: Callable[[], Adjacency] | None = None
         self._cache: dict[Hashable, Any] = {}
 
     @staticmethod
@@ -182,19 +186,31 @@ class Adjacency:
             if values is None or values.dtype == target:
                 return self
             return self.derived(target, lambda: Adjacency(pattern, values.to(target), self.symmetric, origin))
-        if (indptr := pattern.indptr.to(target)) is pattern.indptr:
+        if (pattern := pattern.to(target)) is self.pattern:
             return self  # with all that it has derived
-        order = None if pattern.order is None else pattern.order.to(target)
-        pattern = Pattern(indptr, pattern.indices.to(target), self.shape[1], order)
-        origin = origin and (origin[0].to(target), origin[1].to(target))
-        return Adjacency(pattern, None if values is None else values.to(target), self.symmetric, origin)
+        origin = origin and (origin[0].to(target), send(origin[1], target))
+        moved = Adjacency(pattern, None if values is None else send(values, target), self.symmetric, origin)
+        moved.twin = self.on_host if pattern.twin else None
+        return moved
+
+    def twinned(self, twin: Callable[[], "Adjacency"]) -> "Adjacency":
+        """Tell a new matrix on a GPU how to make the same on the host, should that be needed."""
+        self.twin, self.pattern.twin = twin, partial(_pattern_of, twin)
+        return self
+
+    def on_host(self) -> "Adjacency":
+        """The same matrix on the host. One that came from there is not read back."""
+        if self.pattern.indptr.is_cpu:
+            return self
+        return self.derived("host", self.twin or partial(self.to, "cpu"))
 
     def take_rows(self, rows: Tensor) -> "Adjacency":
-        """The given rows, with all the columns."""
-        check_devices("the graph", self.device, rows=rows)
+        """The given rows, with all the columns. Rows on the host spare a GPU the wait for the size."""
+        check_devices("the graph", self.device, rows=None if rows.is_cpu else rows)
         check_indices(rows, self.shape[0], "rows")
         taken = self.pattern.take_rows(rows)
-        return Adjacency(Pattern(taken.indptr, taken.indices, self.shape[1]), self._values_at(taken))
+        part = Adjacency(Pattern(taken.indptr, taken.indices, self.shape[1]), self._values_at(taken))
+        return part if rows.device == self.device else part.twinned(partial(self.on_host().take_rows, rows))
 
     def to_dense(self, dtype: torch.dtype | None = None) -> Tensor:
         values = torch.ones(self.num_entries, device=self.device) if self.values is None else self.values
@@ -212,6 +228,10 @@ class Adjacency:
         )
 
 
+def _pattern_of(twin: Callable[[], Adjacency]) -> Pattern:
+    return twin().pattern
+
+
 def _copy(array: Any) -> Tensor:
     return array.clone() if isinstance(array, Tensor) else torch.tensor(array)
 
@@ -220,6 +240,6 @@ def _checked(values: Tensor, entries: int) -> Tensor:
     if values.shape not in ((entries,), (entries, 1)):
         raise LemanError(f"{entries} edges need one weight each, not a tensor of shape {tuple(values.shape)}")
     values = values.reshape(entries) if values.is_floating_point() else values.reshape(entries).float()
-    if entries and not torch.compiler.is_compiling() and not torch.stack(values.aminmax()).isfinite().all():
+    if entries and fails(torch.stack(values.aminmax()).isfinite()):
         raise LemanError(f"the weight of edge {int((~values.isfinite()).nonzero()[0])} is NaN or infinite")
     return values

@@ -59,7 +59,7 @@ def _takes_own_gradient(matrix: Laplacian, x: Features, weight: Tensor) -> bool:
         and len(x.shape) == 2
         and weight.shape[0] <= weight.shape[1]
         and not matrix.edges.requires_grad
-        and not torch.is_autocast_enabled(x.device.type)
+        and not (torch.amp.is_autocast_available(x.device.type) and torch.is_autocast_enabled(x.device.type))
         and forward_ad._current_level < 0
     )
 

@@ -10,6 +10,7 @@ from leman.errors import LemanError
 from leman.graph import Graph
 from leman.ops.adjacency import Adjacency
 from leman.ops.pattern import Pattern
+from leman.ops.transfers import send
 from leman.structure import rooted_subgraphs
 from leman.structure.overlap import overlaps_of_rows
 
@@ -17,7 +18,8 @@ from leman.structure.overlap import overlaps_of_rows
 def _rows(pattern: Pattern) -> tuple[np.ndarray, np.ndarray]:
     if pattern.shape[0] != pattern.shape[1]:
         raise LemanError(f"local structure needs a whole graph, not a block of shape {pattern.shape}")
-    return pattern.indptr.numpy(force=True), pattern.indices.numpy(force=True)
+    pattern = pattern.on_host()
+    return pattern.indptr.numpy(), pattern.indices.numpy()
 
 
 def with_overlaps(adjacency: Adjacency, power: float) -> Adjacency:
@@ -25,9 +27,7 @@ def with_overlaps(adjacency: Adjacency, power: float) -> Adjacency:
 
     def derive() -> Adjacency:
         weights = overlaps_of_rows(*_rows(adjacency.pattern), not adjacency.symmetric).weights(power)
-        return Adjacency(
-            adjacency.pattern, torch.from_numpy(weights).to(adjacency.device), adjacency.symmetric
-        )
+        return Adjacency(adjacency.pattern, send(weights, adjacency.device), adjacency.symmetric)
 
     return adjacency.derived(("overlaps", power), derive)
 
@@ -56,7 +56,8 @@ def subgraphs(
 
     def derive() -> Subgraphs:
         # Transposing twice sorts each row.
-        reverse = adjacency.pattern.transpose()
+        pattern, device = adjacency.pattern.on_host(), adjacency.device
+        reverse = pattern.transpose()
         ordered, nodes = reverse.transpose(), adjacency.shape[0]
         indptr, indices = _rows(ordered)
         graph = Graph.unchecked(indptr=indptr, indices=indices, directed=not adjacency.symmetric)
@@ -64,20 +65,23 @@ def subgraphs(
         union, copies = rooted.graphs.graph, len(rooted.nodes)
 
         def tensor(array: np.ndarray) -> Tensor:
-            return torch.tensor(array.astype(union.indptr.dtype, copy=False), device=adjacency.device)
+            return torch.tensor(array.astype(union.indptr.dtype, copy=False))
+
+        def matrix(
+            indptr: np.ndarray, indices: np.ndarray, columns: int, symmetric: bool = False
+        ) -> Adjacency:
+            return Adjacency(Pattern(tensor(indptr), tensor(indices), columns), None, symmetric).to(device)
 
         edges = tensor(rooted.entries)
-        for order in (ordered.order, reverse.order, adjacency.pattern.order):
+        for order in (ordered.order, reverse.order, pattern.order):
             edges = edges if order is None else order.index_select(0, edges)
         both = np.stack([rooted.nodes, nodes + rooted.distances], axis=1).ravel()
         return Subgraphs(
-            Adjacency(
-                Pattern(tensor(union.indptr), tensor(union.indices), copies), None, adjacency.symmetric
-            ),
-            edges,
-            Adjacency(Pattern(tensor(rooted.graphs.offsets), tensor(np.arange(copies)), copies)),
-            Adjacency(Pattern(tensor(2 * np.arange(copies + 1)), tensor(both), nodes + radius + 1)),
-            torch.tensor(rooted.resistances[:, None], device=adjacency.device) if resistance else None,
+            matrix(union.indptr, union.indices, copies, adjacency.symmetric),
+            send(edges, device),
+            matrix(rooted.graphs.offsets, np.arange(copies), copies),
+            matrix(2 * np.arange(copies + 1), both, nodes + radius + 1),
+            send(torch.tensor(rooted.resistances[:, None]), device) if resistance else None,
         )
 
     return adjacency.derived(("subgraphs", radius, against, resistance), derive)

@@ -6,6 +6,7 @@ from torch import Tensor
 from leman.errors import LemanError
 from leman.ops.adjacency import Adjacency
 from leman.ops.aggregate import spmm
+from leman.ops.transfers import fails
 
 
 def normalize(
@@ -64,7 +65,7 @@ def _scales(adjacency: Adjacency, loop: float | None, dtype: torch.dtype) -> tup
 
 def inverse_roots(degrees: Tensor, side: str, signed: bool) -> Tensor:
     """D^-½, with 0 for a degree of 0. `signed` degrees are checked; `side` is "into" or "out of"."""
-    if signed and not torch.compiler.is_compiling() and (degrees < 0).any():
+    if signed and fails(~(degrees < 0)):
         node = int((degrees < 0).nonzero()[0])
         raise LemanError(f"the weights {side} node {node} have a negative sum, which cannot be normalised")
     isolated = degrees == 0

@@ -14,6 +14,8 @@ _FETCH_COST = 6
 def constant(x: Tensor) -> Tensor:
     """A view of x, with the promise that it never changes: `propagate` then aggregates it once per graph."""
     view = x.detach()
+    if not x.is_cpu:  # there, comparing with what was kept costs more than aggregating anew
+        return view
     view.leman_aggregates = {}  # type: ignore[attr-defined]
     return view
 

@@ -14,6 +14,7 @@ from leman.errors import LemanError
 from leman.ops.adjacency import Adjacency
 from leman.ops.eigensolver import lowest_eigenpairs
 from leman.ops.laplacian import laplacian
+from leman.ops.transfers import send
 
 # Eigenvalues count as one if they differ by less than this share, plus this amount.
 _RELATIVE_TIE, _ABSOLUTE_TIE = 1e-6, 1e-11
@@ -53,15 +54,14 @@ def spectrum(adjacency: Adjacency, frequencies: int, dtype: torch.dtype = torch.
         raise LemanError("no gradient reaches edge weights through eigenvectors: detach the weights")
 
     def derive() -> Spectrum:
-        matrix = _undirected(adjacency.to("cpu"))
+        if (device := adjacency.device).type != "cpu":
+            here = spectrum(adjacency.on_host(), frequencies, dtype)
+            return Spectrum(here.null.to(device), send(here.values, device), send(here.vectors, device))
+        matrix = _undirected(adjacency)
         digests = (hashlib.sha256(part).digest() for part in (matrix.indptr, matrix.indices, matrix.data))
-        key = *digests, frequencies, dtype, adjacency.device
-        if (found := _IN_USE.get(key)) is None:
+        if (found := _IN_USE.get(key := (*digests, frequencies, dtype))) is None:
             null, values, vectors = _solve(matrix, frequencies)
-            device = adjacency.device
-            found = _IN_USE[key] = Spectrum(
-                null.to(device), values.to(device, dtype), vectors.to(device, dtype)
-            )
+            found = _IN_USE[key] = Spectrum(null, values.to(dtype), vectors.to(dtype))
         return found
 
     return adjacency.derived(("spectrum", frequencies, dtype), derive)

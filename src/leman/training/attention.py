@@ -52,7 +52,7 @@ def _record(learner: NetworkLearner, data: Graph | GraphSet) -> list[list[Any]]:
         return arguments, options | {"return_attention_weights": True}
 
     def keep(side: int, conv: Any, arguments: Any, result: Any) -> Any:
-        found[side].append(result[1])
+        found[side].append([part.cpu() for part in result[1]])
         return result if asked_anyway.pop() else result[0]
 
     layers: Any = learner.network.layers

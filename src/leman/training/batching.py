@@ -12,17 +12,26 @@ from leman.graph import ranges
 from leman.graph.arrays import offsets_of
 from leman.models import Batch
 from leman.ops.pattern import Pattern, index_type
+from leman.ops.transfers import send
 
 # Graphs are scored in batches of about this many nodes, whose states stay in the processor's cache.
 _NODES_PER_BATCH = 8192
+# A GPU would spend such a batch's time on launching its kernels.
+_NODES_PER_GPU_BATCH = 65_536
 
 
-def as_features(matrix: np.ndarray | scipy.sparse.csr_array) -> ops.Features:
-    return torch.from_numpy(matrix) if isinstance(matrix, np.ndarray) else ops.Adjacency.from_scipy(matrix)
+def as_features(matrix: np.ndarray | scipy.sparse.csr_array, device: torch.device | str) -> ops.Features:
+    return (
+        send(matrix, device)
+        if isinstance(matrix, np.ndarray)
+        else ops.Adjacency.from_scipy(matrix).to(device)
+    )
 
 
 class Batcher:
     """Encoded features and a graph in each of its directions, ready to be cut into batches.
+
+    Batches are cut on the device where those are. Positions stay on the host, which so knows every shape.
 
     Args:
         hops: How many layers use the graph.
@@ -42,8 +51,8 @@ class Batcher:
     ) -> None:
         self.x = ops.constant(features) if isinstance(features, Tensor) else features
         self.directions, self.hops, self.offsets = tuple(directions), hops, offsets
-        self.whole_graph = whole_graph
-        self.edge_attr = None if edge_features is None else torch.from_numpy(edge_features)
+        self.whole_graph, self.device = whole_graph, features.device
+        self.edge_attr = None if edge_features is None else send(edge_features, self.device)
 
     def batch(self, rows: np.ndarray) -> Batch:
         """The input that yields an output for each of the distinct `rows`, in their order."""
@@ -56,7 +65,7 @@ class Batcher:
         # For so many rows nearly every node would be needed, so a copy does not pay.
         if self.whole_graph or 2 * len(rows) >= self.x.shape[0]:
             edges = None if self.edge_attr is None else [(self.edge_attr,) * len(self.directions)] * self.hops
-            return Batch(self.x, [self.directions] * self.hops, rows=nodes, edges=edges)
+            return Batch(self.x, [self.directions] * self.hops, rows=send(nodes, self.device), edges=edges)
         nodes, blocks = ops.receptive_field(self.directions, nodes, self.hops)
         return Batch(self._features(nodes), blocks, edges=self._edges(nodes, blocks))
 
@@ -73,7 +82,7 @@ class Batcher:
             torch.from_numpy(offsets_of(stops - starts)).to(dtype),
             torch.arange(len(nodes), dtype=dtype),
         )
-        pool = ops.Adjacency(Pattern(*members, len(nodes)))
+        pool = ops.Adjacency(Pattern(*members, len(nodes))).to(self.device)
         blocks = [parts] * self.hops
         return Batch(self._features(nodes), blocks, pool, edges=self._edges(nodes, blocks))
 
@@ -82,13 +91,14 @@ class Batcher:
         if self.offsets is None:
             yield self.batch(rows)
             return
-        ends = np.cumsum(self.offsets[rows + 1] - self.offsets[rows]) // _NODES_PER_BATCH
+        size = _NODES_PER_BATCH if self.device.type == "cpu" else _NODES_PER_GPU_BATCH
+        ends = np.cumsum(self.offsets[rows + 1] - self.offsets[rows]) // size
         yield from map(self.batch, np.split(rows, np.flatnonzero(np.diff(ends)) + 1))
 
     def _features(self, nodes: Tensor) -> ops.Features:
         if isinstance(self.x, ops.Adjacency):
             return self.x.take_rows(nodes)
-        return ops.constant(self.x.index_select(0, nodes))
+        return ops.constant(self.x.index_select(0, send(nodes, self.device)))
 
     def _edges(
         self, nodes: Tensor, blocks: Sequence[tuple[ops.Adjacency, ...]]

@@ -1,8 +1,8 @@
 """A network together with all that turns a user's data into its inputs, and its outputs into predictions."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+import copy
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from leman._jit import only_kernels_threaded
 from leman.encoding import FeatureEncoding, TargetEncoding
 from leman.encoding.blocks import Degrees
 from leman.encoding.scaling import to_dense
-from leman.errors import DataError, LemanError
+from leman.errors import DataError
 from leman.graph import Graph, GraphSet, ranges
 from leman.learning import Learner, Needs, Outcome, Problem
 from leman.learning.learner import announce
@@ -22,6 +22,7 @@ from leman.limits import check_memory
 from leman.models import Layout, Network
 from leman.ops.cpu import dense
 from leman.training.batching import Batcher, as_features
+from leman.training.guards import memory_errors, seeded
 from leman.training.loop import Epoch, Schedule, Trainable, infer, shuffled, train, validator
 from leman.training.objectives import Objective, objective_for
 from leman.training.settings import resolve
@@ -31,35 +32,17 @@ from leman.training.wiring import Wiring
 _SMALL_STEP = 1_000_000
 
 
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Draw from `seed`, and leave torch's generator as it was."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        yield
-
-
-@contextmanager
-def memory_errors() -> Iterator[None]:
-    try:
-        yield
-    except (MemoryError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and not re.search(
-            "allocate memory|size calculation overflow", str(error)
-        ):
-            raise
-        raise LemanError("the model does not fit in memory: lower hidden, layers or batch_size") from error
-
-
 class NetworkLearner(Learner):
     """Building one draws the network's first weights from torch's generator.
 
     Attributes:
         edge_features: Their encoding, or None if the network does not ask for them. It may have no width.
         trainable: What holds all the weights: the `network`, or a module round it.
+        device: Where those are. Between calls it is the host.
     """
 
     _task_on_one_graph: ClassVar[str] = "node"
+    device = torch.device("cpu")
 
     def __init__(
         self,
@@ -91,16 +74,29 @@ class NetworkLearner(Learner):
 
     @classmethod
     def fit(cls, model: str, settings: Mapping[str, Any], problem: Problem) -> tuple[Self, Outcome]:
-        with seeded(problem.seed), memory_errors():
+        with seeded(problem.seed, problem.device), memory_errors():
             learner = cls._untrained(model, settings, problem)
             ignored = learner._ignored(problem.data)
             if learner.edge_features:  # its notes say what it left out, and why
                 notes = announce(model, learner.features.notes + learner.edge_features.notes, [])
             else:
                 notes = announce(model, learner.features.notes, ignored)
-            history, best = learner._train(problem)
+            history, best = learner._move(problem.device)._train(problem)
+            learner._move("cpu")
         scores = {"validation": best.validation_score, "best_epoch": best.number, "epochs": len(history)}
         return learner, Outcome(history, scores, notes, ignored)
+
+    def on(self, device: str) -> Self:
+        if torch.device(device) == self.device:
+            return self
+        moved = copy.copy(self)
+        moved.network, moved.trainable = copy.deepcopy((self.network, self.trainable))
+        return moved._move(device)
+
+    def _move(self, device: str) -> Self:
+        self.device = torch.device(device)
+        self.trainable.to(self.device)
+        return self
 
     @classmethod
     def _untrained(cls, model: str, settings: Mapping[str, Any], problem: Problem) -> Self:
@@ -151,13 +147,14 @@ class NetworkLearner(Learner):
     def _course(self, problem: Problem) -> tuple[Schedule, Callable[[np.ndarray], Iterable[Any]]]:
         """What to train on, and the way from validation rows to their batches."""
         batcher, (rows, targets) = self._batcher(problem.data), problem.training
-        schedule = shuffled(batcher, rows, self.objective.goal(targets), self.settings["batch_size"])
+        goal = self.objective.goal(targets).to(self.device)
+        schedule = shuffled(batcher, rows, goal, self.settings["batch_size"])
         return schedule, batcher.batches
 
     def predict(self, data: Graph | GraphSet, rows: np.ndarray | None = None) -> np.ndarray:
         if rows is None:
             rows = np.arange(len(data) if isinstance(data, GraphSet) else data.num_nodes)
-        outputs = infer(self.network, self._batcher(data).batches(rows))
+        outputs = infer(self.network, self._batcher(data).batches(rows)).cpu()
         if not (finite := outputs.isfinite().all(1).numpy()).all():
             raise DataError("the model's output overflows on these inputs", row=int(rows[finite.argmin()]))
         return self.objective.predict(outputs)
@@ -173,8 +170,8 @@ class NetworkLearner(Learner):
         hops = self.settings["layers"] if self.wiring.directions else 0
         self.network.meet(graph)
         if features is None:
-            features = as_features(self.features.transform(graph))
-        directions = list(map(self.network.wire, self.wiring.adjacencies(graph)))
+            features = as_features(self.features.transform(graph), self.device)
+        directions = [self.network.wire(side).to(self.device) for side in self.wiring.adjacencies(graph)]
         whole_graph = self.network.whole_graph or self.network.takes_edge_index
         return Batcher(features, directions, hops, offsets, whole_graph, self._edge_attr(graph))
 

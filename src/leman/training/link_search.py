@@ -10,7 +10,8 @@ from torch.nn.functional import pad
 from leman.graph import Graph, owners
 from leman.graph.entries import Entries
 from leman.limits import check_memory
-from leman.models.links import Ends, LinkNetwork
+from leman.models.links import Ends, LinkNetwork, pairs_on
+from leman.ops.transfers import send
 from leman.structure import Neighbourhoods
 
 # A search holds the scores of this many pairs at a time, or else of so many nodes with all others.
@@ -28,11 +29,12 @@ class LinkScorer:
     ) -> None:
         self._network, self._graph, self._neighbourhoods = network, graph, neighbourhoods
         self._ends, self._exact_ends = ends, Ends(*(part.double() for part in ends))
+        self._device = ends.sources.device
         self._edges = np.append(_keys(graph.indices, graph.destinations), np.iinfo(np.int64).max)
 
     @torch.no_grad()
     def logits(self, pairs: np.ndarray) -> Tensor:
-        """For checked pairs of positions."""
+        """For checked pairs of positions. They come back on the host."""
         step = max(_PAIRS_PER_BLOCK // 8, self._graph.num_nodes)
         return torch.cat([self._logits(part) for part in np.split(pairs, range(step, len(pairs), step))])
 
@@ -40,11 +42,11 @@ class LinkScorer:
         if not self._graph.directed:
             pairs = np.sort(pairs, axis=1)
         paths = self._neighbourhoods.between(pairs) if self._neighbourhoods else np.zeros((len(pairs), 0))
-        logits = self._network.decode(self._exact_ends, torch.from_numpy(pairs), torch.from_numpy(paths))
+        logits = self._network.decode(self._exact_ends, *pairs_on(self._device, pairs, paths))
         if self._graph.directed:
             returns = self._has_edge(pairs[:, ::-1]) & ~self._has_edge(pairs)
-            logits += self._network.log_reciprocity * torch.from_numpy(returns)
-        return logits
+            logits += self._network.log_reciprocity * send(returns, self._device)
+        return logits.cpu()
 
     def _has_edge(self, pairs: np.ndarray) -> np.ndarray:
         keys = _keys(*pairs.T)
@@ -60,7 +62,7 @@ class LinkScorer:
         for start, scores in self._blocks() if count else ():
             values, columns = _largest(scores, count)
             rows, places = (values > -torch.inf).nonzero().T
-            found.append(torch.stack([rows + start, columns[rows, places]], 1).numpy())
+            found.append(torch.stack([rows + start, columns[rows, places]], 1).numpy(force=True))
         pairs = np.concatenate(found)
         logits = self.logits(pairs)
         order = np.lexsort([pairs[:, 1], -logits.numpy(), pairs[:, 0]])
@@ -74,9 +76,9 @@ class LinkScorer:
         outward = graph.reverse()
         # The few pairs that would return an edge follow a rule of their own.
         inward = _pairs(graph, 0, size * graph.directed)
-        returning = self.logits(inward).float()
+        returning = self.logits(inward).float().to(self._device)
         step = min(max(_PAIRS_PER_BLOCK // size, _FEWEST_ROWS), size)
-        room = torch.empty(step, destinations.shape[1])
+        room = sources.new_empty(step, destinations.shape[1])
         for start in range(0, size, step):
             stop = min(start + step, size)
             scores = torch.mm(sources[start:stop], destinations, out=room[: stop - start])
@@ -84,8 +86,9 @@ class LinkScorer:
                 self._correct(scores, start, *self._neighbourhoods.around(start, stop))
             if graph.directed:
                 entries = slice(graph.indptr[start], graph.indptr[stop])
-                scores[inward[entries, 0] - start, inward[entries, 1]] = returning[entries]
-            edges = _pairs(outward, start, stop)
+                edges = send(inward[entries], self._device)
+                scores[edges[:, 0] - start, edges[:, 1]] = returning[entries]
+            edges = send(_pairs(outward, start, stop), self._device)
             scores[edges[:, 0] - start, edges[:, 1]] = -torch.inf
             scores.diagonal(start).fill_(-torch.inf)
             scores[:, size:] = -torch.inf
@@ -95,7 +98,7 @@ class LinkScorer:
         flat = scores.view(-1)
         for first in range(0, len(pairs), _PAIRS_PER_BATCH):
             some, counts = (
-                torch.from_numpy(rows[first : first + _PAIRS_PER_BATCH]) for rows in (pairs, paths)
+                send(rows[first : first + _PAIRS_PER_BATCH], self._device) for rows in (pairs, paths)
             )
             places = (some[:, 0] - start) * scores.shape[1] + some[:, 1]
             added = self._network.correction(self._ends, some, counts, flat.index_select(0, places))
@@ -116,5 +119,5 @@ def _largest(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """`scores.topk(count)`, unsorted. They lie in the groups with the greatest maxima, which are cheap."""
     groups = scores.view(len(scores), -1, _GROUP)
     chosen = groups.amax(2).topk(min(count, groups.shape[1]), sorted=False).indices
-    values, places = groups[torch.arange(len(scores))[:, None], chosen].flatten(1).topk(count, sorted=False)
+    values, places = groups.take_along_dim(chosen[:, :, None], 1).flatten(1).topk(count, sorted=False)
     return values, chosen.gather(1, places // _GROUP) * _GROUP + places % _GROUP

@@ -16,7 +16,8 @@ from leman.graph import Graph, GraphSet
 from leman.graph.links import Links
 from leman.learning import Problem
 from leman.models import Layout, Network
-from leman.models.links import LinkNetwork, PairBatch, Scene
+from leman.models.links import LinkNetwork, PairBatch, Scene, pairs_on
+from leman.ops.transfers import send
 from leman.structure import Neighbourhoods
 from leman.training.batching import as_features
 from leman.training.learner import NetworkLearner
@@ -34,7 +35,7 @@ class _View(NamedTuple):
 
     def batch(self, pairs: np.ndarray) -> PairBatch:
         paths = self.neighbourhoods.between(pairs) if self.neighbourhoods else np.zeros((len(pairs), 0))
-        return PairBatch(self.scene, torch.from_numpy(pairs), torch.from_numpy(paths))
+        return PairBatch(self.scene, *pairs_on(self.scene.degrees.device, pairs, paths))
 
 
 class LinkLearner(NetworkLearner):
@@ -61,7 +62,7 @@ class LinkLearner(NetworkLearner):
             raise DataError(f"{found}, so there is nothing to learn links from", "edges")
         # Degrees would give a hidden link away, so they are taken anew. Other features stay as they are.
         fixed = not isinstance(self.features.blocks[0], Degrees)
-        features = as_features(self.features.transform(graph)) if fixed else None
+        features = as_features(self.features.transform(graph), self.device) if fixed else None
         whole = self._view(graph, features)
         count = math.ceil(settings["hide"] * len(links))
         steps = math.ceil(count / (settings["batch_size"] or count))
@@ -71,7 +72,9 @@ class LinkLearner(NetworkLearner):
             positives = links.edges(hidden)
             negatives = _unlinked_like(positives, links, view.isolated, rng)
             linked = torch.arange(len(positives) + len(negatives)) < len(positives)
-            return view.batch(np.concatenate([positives, negatives])), linked.long()[:, None]
+            return view.batch(np.concatenate([positives, negatives])), send(
+                linked.long()[:, None], self.device
+            )
 
         def hide() -> tuple[_View, np.ndarray]:
             hidden = rng.choice(len(links), count, replace=False)
@@ -96,7 +99,7 @@ class LinkLearner(NetworkLearner):
         graph = self.wiring.conform(graph)
         view = self._view(graph)
         ends = self.trainable.encode(view.scene)
-        if not (finite := torch.cat(ends, 1).isfinite().all(1).numpy()).all():
+        if not (finite := torch.cat(ends, 1).isfinite().all(1).numpy(force=True)).all():
             raise DataError("the model's output overflows on these inputs", row=int(finite.argmin()))
         return LinkScorer(self.trainable, ends, graph, view.neighbourhoods)
 

@@ -16,6 +16,7 @@ from leman.metrics import Metric
 from leman.models import Batch, Network
 from leman.models.links import LinkNetwork
 from leman.nn import BatchNormReLU
+from leman.ops.transfers import checks_deferred, send
 from leman.training.batching import Batcher
 from leman.training.objectives import Objective
 from leman.training.optimizer import Adam
@@ -65,13 +66,15 @@ def train(
     history: list[Epoch] = []
     network.train()
     for number in range(1, settings["epochs"] + 1):
-        loss = 0.0
-        for batch, goal in next(epochs):
-            step_loss = objective.loss(network(batch), goal)
-            step_loss.backward()
-            optimizer.step()
-            judged.update()
-            loss += step_loss.item() / steps
+        losses = []
+        with checks_deferred():
+            for batch, goal in next(epochs):
+                step_loss = objective.loss(network(batch), goal)
+                step_loss.backward()
+                optimizer.step()
+                judged.update()
+                losses.append(step_loss.detach())
+        loss = sum(torch.stack(losses).tolist()) / steps
         if not math.isfinite(loss):
             raise LemanError(f"training diverged in epoch {number}: try a smaller learning_rate")
         history.append(epoch := Epoch(number, loss, *validate(judged.network)))
@@ -107,7 +110,7 @@ def shuffled(batcher: Batcher, rows: np.ndarray, goal: Tensor, batch_size: int |
             yield from itertools.repeat([(batcher.batch(rows), goal)])
         while True:
             chunks = torch.randperm(len(rows)).tensor_split(steps)
-            yield ((batcher.batch(rows[chunk.numpy()]), goal[chunk]) for chunk in chunks)
+            yield ((batcher.batch(rows[chunk.numpy()]), goal[send(chunk, goal.device)]) for chunk in chunks)
 
     return Schedule(steps, epochs())
 
@@ -122,7 +125,7 @@ def validator(
     goal, truth = objective.goal(examples.targets), objective.encoding.truth(examples.targets)
 
     def validate(network: Trainable) -> tuple[float, float]:
-        outputs = infer(network, built)
+        outputs = infer(network, built).cpu()
         return objective.loss(outputs, goal).item(), metric.score(truth, objective.predict(outputs))
 
     return validate

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from leman.encoding import ClassEncoding, TargetEncoding, ValueEncoding
+from leman.ops.transfers import send
 
 
 class Classification:
@@ -35,7 +36,11 @@ class Classification:
     def _logits(self, outputs: Tensor) -> Tensor:
         """Shape (rows, classes, targets)."""
         logits = outputs.view(-1, *self._shape[::-1])
-        return logits if self._padding is None else logits.masked_fill(self._padding.T, -torch.inf)
+        return (
+            logits
+            if self._padding is None
+            else logits.masked_fill(send(self._padding.T, logits.device), -torch.inf)
+        )
 
 
 class Binary(Classification):

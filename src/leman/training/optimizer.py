@@ -21,7 +21,8 @@ class Adam:
         decayed: Iterable[Tensor],
     ) -> None:
         self.learning_rate = learning_rate
-        self._steps = torch.zeros(())
+        parameters = list(parameters)
+        self._steps = torch.zeros((), device=parameters[0].device if parameters else None)
         penalised = {id(parameter) for parameter in decayed}
         self._groups: dict[float, list[tuple[Tensor, Tensor, Tensor]]] = {}
         for parameter in parameters:

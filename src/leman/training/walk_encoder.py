@@ -1,7 +1,8 @@
 """GraLSP as its paper trains it: node vectors from walks alone, without labels."""
 
+import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -15,7 +16,9 @@ from leman.errors import DataError, LemanError
 from leman.graph import Graph, GraphSet
 from leman.learning.progress import progress_bar
 from leman.limits import check_memory
-from leman.training.learner import memory_errors, seeded
+from leman.ops.transfers import checks_deferred, send
+from leman.training.batching import as_features
+from leman.training.guards import memory_errors, seeded
 from leman.training.optimizer import Adam
 
 Matrix: TypeAlias = np.ndarray | scipy.sparse.csr_array
@@ -26,6 +29,8 @@ _WALKS_PER_BLOCK = 2**17
 _TRIPLES, _NODES_FOR_TRIPLES = 2**16, 2**13
 # The learning rate falls to 0 over this last share of the steps.
 _COOLING = 0.5
+# Reading a loss back makes the host wait for the GPU.
+_STEPS_PER_REPORT = 10
 
 
 class Step(NamedTuple):
@@ -68,30 +73,33 @@ class WalkEncoder:
         settings: Mapping[str, Any],
         seed: int = 0,
         verbose: bool = False,
+        device: str = "cpu",
     ) -> Self:
         """Train on a graph whose nodes have the rows of x as their inputs."""
         with memory_errors():
             encoder = cls(x.shape[1], settings, seed)
-            features, walker = encoder._features(graph, x), walks.Walker(graph)
+            features, walker = encoder._features(graph, x, device), walks.Walker(graph)
             if walker.degrees.any():
+                encoder.layers.to(device)
                 encoder._train(walker, features, verbose)
+                encoder.layers.cpu()
         return encoder
 
     @torch.no_grad()
-    def transform(self, graph: Graph | GraphSet, x: Matrix) -> np.ndarray:
+    def transform(self, graph: Graph | GraphSet, x: Matrix, device: str = "cpu") -> np.ndarray:
         """A vector for each node of any graph."""
-        states, walker, settings = self._features(graph, x), walks.Walker(graph), self.settings
+        states, walker, settings = self._features(graph, x, device), walks.Walker(graph), self.settings
         nodes, each = walker.num_nodes, settings["walks_per_node"]
         needed = 4 * nodes * (2 * settings["hidden"] + settings["dimensions"])
         check_memory(needed, f"the states of {nodes:,} nodes", "lower hidden or dimensions")
         size = max(_WALKS_PER_BLOCK // each, 1)
-        for depth, layer in enumerate(self.layers):
-            found = torch.empty(nodes, self.widths[depth + 1], dtype=torch.float32)
+        for depth, layer in enumerate(copy.deepcopy(self.layers).to(device)):
+            found = torch.empty(nodes, self.widths[depth + 1], dtype=torch.float32, device=device)
             for start in range(0, nodes, size):
                 block = self._walks(walker, np.arange(start, min(start + size, nodes)), each, 0)
                 found[start : start + size] = self._activate(layer(states, block), depth)
             states = found
-        if not (finite := np.isfinite(vectors := found.numpy()).all(1)).all():
+        if not (finite := np.isfinite(vectors := found.numpy(force=True)).all(1)).all():
             raise DataError("the model's output overflows on these inputs", row=int(finite.argmin()))
         return vectors
 
@@ -112,13 +120,16 @@ class WalkEncoder:
             weight.data = torch.tensor(arrays[name], dtype=torch.float32)
         return encoder
 
-    def _features(self, graph: Graph | GraphSet, x: Matrix) -> ops.Features:
+    def _features(self, graph: Graph | GraphSet, x: Matrix, device: str) -> ops.Features:
         shape = (graph.graph if isinstance(graph, GraphSet) else graph).num_nodes, self.inputs
         if x.shape != shape:
             raise LemanError(f"the inputs must have the shape {shape}, not {x.shape}")
-        if isinstance(x, np.ndarray):
-            return torch.from_numpy(np.require(x, np.float32, ["C", "W"]))
-        return ops.Adjacency.from_scipy(x).to(torch.float32)
+        x = (
+            np.require(x, np.float32, ["C", "W"])
+            if isinstance(x, np.ndarray)
+            else x.astype(np.float32, copy=False)
+        )
+        return as_features(x, device)
 
     def _walks(self, walker: walks.Walker, starts: Any, each: int, first: int) -> nn.SampledWalks:
         length = self.settings["walk_length"]
@@ -143,7 +154,7 @@ class WalkEncoder:
             visits = sampled.visits(self.settings["radius"])
             if depth:  # the first layer reads its rows of x where they are
                 nodes, visits = visits.renumbered()
-            blocks.append(visits)
+            blocks.append(visits.to(x.device))
         for depth, (layer, visits) in enumerate(zip(self.layers, reversed(blocks), strict=True)):
             x = states = self._activate(layer(x, visits), depth)
         return states
@@ -162,7 +173,8 @@ class WalkEncoder:
         triples = self._triples(walker, linked, rng)
         weights = list(self.layers.parameters())
         optimizer = Adam(weights, settings["learning_rate"], settings.get("weight_decay", 0.0), weights)
-        with progress_bar("gralsp", steps, "", verbose) as show:
+        losses: list[Tensor] = []
+        with progress_bar("gralsp", steps, "", verbose) as show, checks_deferred():
             for number in range(1, steps + 1):
                 starts = rng.choice(linked, min(size, len(linked)), replace=False)
                 batch = self._some_walks(walker, starts, size // len(starts), rng).nodes.flatten(0, 1).numpy()
@@ -172,17 +184,25 @@ class WalkEncoder:
                 )
                 drawn = np.hstack([batch, rng.choice(pool, (len(batch), settings["negatives"]))])
                 nodes, places = np.unique(drawn, return_inverse=True)
-                paths, negatives = torch.from_numpy(places.reshape(drawn.shape)).hsplit([batch.shape[1]])
+                paths, negatives = send(places.reshape(drawn.shape), x.device).hsplit([batch.shape[1]])
                 vectors = self._encode(walker, x, nodes, rng)
                 node_loss = nn.skip_gram_loss(vectors, paths, negatives, settings["window"])
                 chosen = rng.choice(len(triples), min(4 * size, len(triples)))
-                walk_loss = nn.walk_loss(self.patterns.weight, triples[chosen])
+                walk_loss = nn.walk_loss(self.patterns.weight, send(triples[chosen], x.device))
                 loss = node_loss + settings["walk_loss"] * walk_loss
-                if not math.isfinite(loss.item()):
-                    raise LemanError(f"training diverged in step {number}: try a smaller learning_rate")
                 loss.backward()
                 left = (steps - number + 1) / steps
                 optimizer.learning_rate = settings["learning_rate"] * min(1, left / _COOLING)
                 optimizer.step()
-                self.history.append(Step(number, loss.item(), node_loss.item(), walk_loss.item()))
-                show(f"loss {loss.item():.4f}", math.nan)
+                losses.append(torch.stack([loss, node_loss, walk_loss]).detach())
+                if number == steps or not number % _STEPS_PER_REPORT:
+                    self._report(losses, show)
+
+    def _report(self, losses: list[Tensor], show: Callable[[str, float], None]) -> None:
+        """Move the `losses` into the history."""
+        for found in torch.stack(losses).tolist():
+            self.history.append(step := Step(len(self.history) + 1, *found))
+            if not math.isfinite(step.loss):
+                raise LemanError(f"training diverged in step {step.number}: try a smaller learning_rate")
+            show(f"loss {step.loss:.4f}", math.nan)
+        losses.clear()

@@ -16,7 +16,7 @@ def entry_rows(indptr: Tensor, entries: int) -> Tensor:
     return torch.repeat_interleave(indptr.diff(), output_size=entries)
 
 
-def _ranges(starts: Tensor, stops: Tensor) -> Tensor:
+def ranges(starts: Tensor, stops: Tensor) -> Tensor:
     moves = (stops - (stops - starts).cumsum(0)).repeat_interleave(stops - starts)
     return torch.arange(moves.shape[0], device=moves.device) + moves
 
@@ -26,7 +26,7 @@ def take_blocks(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Blocks of a block-diagonal matrix: `indptr`, `indices`, and the entries' old positions."""
     first, last = indptr[starts], indptr[stops]
-    order, moves = _ranges(first, last), (stops - starts).cumsum(0) - stops
-    new_indptr = torch.nn.functional.pad(indptr.diff()[_ranges(starts, stops)].cumsum(0), (1, 0))
+    order, moves = ranges(first, last), (stops - starts).cumsum(0) - stops
+    new_indptr = torch.nn.functional.pad(indptr.diff()[ranges(starts, stops)].cumsum(0), (1, 0))
     new_indices = indices[order] + moves.repeat_interleave(last - first)
     return new_indptr.to(indptr.dtype), new_indices.to(indptr.dtype), order.to(indptr.dtype)
