@@ -32,10 +32,11 @@ def _sum(
         start += ENTRIES
     result = tl.sum(total, 0)
     if own is not None:
-        weight = tl.load(own + row * OWN_STEP, slot < diagonal, 0)
-        result += weight * tl.load(x + row * WIDTH + columns, used & (slot < diagonal), 0)
+        if slot < diagonal:
+            result += tl.load(own + row * OWN_STEP) * tl.load(x + row * WIDTH + columns, used, 0)
     if add is not None:
-        result += tl.load(add + row * ADD_STEP + columns, used & (slot < rows), 0)
+        if slot < rows:
+            result += tl.load(add + row * ADD_STEP + columns, used, 0)
     tl.store(out + slot * WIDTH + columns, result, used)
 
 
