@@ -197,3 +197,12 @@ def test_running_out_of_memory_names_a_way_forward(monkeypatch):
     for job in fitted.predict, fitted.fit:
         with pytest.raises(leman.LemanError, match=r"GPU ran out of memory.*--device cpu"):
             job(graph)
+
+
+def test_an_ensemble_trains_and_predicts_there_and_is_saved_from_the_host(tmp_path):
+    graph = communities(100)
+    model = leman.NodeClassifier(ensemble=2, device="cuda", **QUIET).fit(graph)
+    model.save(tmp_path / "m.leman")
+    on_host = leman.load(tmp_path / "m.leman")
+    np.testing.assert_allclose(model.predict_proba(graph), on_host.predict_proba(graph), atol=1e-4)
+    assert model.predict_spread(graph).all()

@@ -56,7 +56,7 @@ def test_a_foreign_file_is_refused(content, tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format_version": 3}, "format version 3.*upgrade"), ({"model": "new"}, "cannot open")],
+    [({"format_version": 99}, "format version 99.*upgrade"), ({"model": "new"}, "cannot open")],
 )
 def test_a_newer_file_is_refused(saved, tmp_path, change, message):
     header, arrays = model_file.read(saved)

@@ -41,6 +41,9 @@ def fit(
         Path | None, Option(metavar="FILE", help="Folds in JSON. Each is trained and scored.")
     ] = None,
     runs: Annotated[int, Option(min=1, help="Repeat with this many seeds.")] = 1,
+    ensemble: Annotated[
+        int, Option(min=1, metavar="N", help="Average N networks, and predict with their spread.")
+    ] = 1,
     epochs: Annotated[int | None, Option(min=1, help="Train a network for at most this many.")] = None,
     settings: Settings = None,
     metric: Annotated[
@@ -60,6 +63,7 @@ def fit(
     if sum(given is not None for given in (split, splits, data.split_column)) > 1:
         raise LemanError("give only one of --split, --splits and --split-column")
     chosen = _chosen_settings(settings, epochs)
+    chosen |= {"ensemble": ensemble} if ensemble > 1 else {}
     check_device(device)
     if output:
         check_writable(output, inputs=data.paths + ([splits] if splits else []))
@@ -119,6 +123,7 @@ def _rows(result: "Evaluation", data: Any, output: Path | None) -> list[tuple[st
         ),
         ("split", f"{train} training, {validation} validation and {test} test {summary['task']}s"),
         ("training", ", ".join(effort)),
+        *([("ensemble", f"the mean of {summary['ensemble']} members")] if runs[0].members else []),
         *([("chosen", _chosen(runs))] if runs[0].chosen else []),
         ("metric", summary["metric"]),
         ("validation", score("validation")),

@@ -13,6 +13,7 @@ from leman.estimators.configurable import Configurable
 from leman.estimators.holdout import checked_split, with_targets, without_target_columns
 from leman.graph import Categories, Graph, GraphSet, as_graph, as_graph_set
 from leman.learning import Examples, Learner, Problem
+from leman.learning.ensemble import Ensemble, checked_size
 from leman.splits import Split, labelled_rows
 
 logger = logging.getLogger(__name__)
@@ -26,6 +27,7 @@ class Estimator(Configurable):
         preset: "default", or "paper" for the set-up of the model's paper.
         metric: What validation goes by. By default "accuracy", "roc_auc" for several targets, or "rmse".
         validation_fraction: The share of training rows held out for validation, if the split has none.
+        ensemble: Train this many networks on one split, from different seeds, and answer with their mean.
         seed: Fixes the result, on one machine and number of threads.
         threads: By default, as many as torch uses, or without torch one per core.
         device: "cpu", "cuda", "cuda:N", or "auto" for the GPU if there is one. It may change after fitting.
@@ -37,7 +39,8 @@ class Estimator(Configurable):
         split_: The rows that were trained on, validated on, and left alone.
         history_: For each epoch, or each candidate of "wl", the validation loss and score and more.
         scores_: The `metric` and its value on `validation` data. For a network, the `best_epoch` and the
-            `epochs` run; for "wl", the settings that were `chosen`.
+            `epochs` run; for "wl", the settings that were `chosen`. An ensemble has these under
+            `members`, and a history for each member.
         notes_: What the model left out of the data, or filled in.
         ignored_: The weights, columns and features that the model has no use for.
 
@@ -60,6 +63,7 @@ class Estimator(Configurable):
         preset: str = "default",
         metric: str | None = None,
         validation_fraction: float = 0.1,
+        ensemble: int = 1,
         seed: int = 0,
         threads: int | None = None,
         device: str = "cpu",
@@ -73,6 +77,7 @@ class Estimator(Configurable):
             validation_fraction,
         )
         self.seed, self.threads, self.device, self.verbose = seed, threads, device, verbose
+        self.ensemble = ensemble
         self.set_params(**settings)
 
     def fit(self, data: Any, y: Any = None, *, split: Split | None = None) -> Self:
@@ -84,7 +89,8 @@ class Estimator(Configurable):
         """
         seed = self._checked_seed()
         name = registry.DEFAULTS[self.task] if self.model is None else self.model
-        kind: type[Learner] = registry.find(name, self.task).learner()
+        members = checked_size(self.ensemble, found := registry.find(name, self.task))
+        kind: type[Learner] = Ensemble if members > 1 else found.learner()
         settings = kind.resolve(name, self.task, self.preset, self._settings)
         data, targets = with_targets(self._convert(data), y)
         metric = self._metric(targets)
@@ -99,7 +105,9 @@ class Estimator(Configurable):
         held_out, encoding = np.concatenate(split[1:]), self._encoding.fit(training.targets)
         problem = Problem(data, training, validation, held_out, encoding, metric, seed, self.verbose)
         with self._running() as device:
-            self.learner_, outcome = kind.fit(name, settings, problem._replace(device=device))
+            self.learner_, outcome = kind.fit(
+                name, settings, problem._replace(device=device, members=members)
+            )
         self.history_, self.notes_, self.ignored_ = outcome.history, outcome.notes, outcome.ignored
         self.split_, self.target_names_, self._one_target = split, data.target_names, targets.ndim == 1
         self.read_options_ = {}
@@ -137,21 +145,41 @@ class Estimator(Configurable):
     def predict_table(self, data: Any) -> dict[str, np.ndarray]:
         """What `leman predict` writes: `id`, `prediction` and, for classes, `probability_<class>`.
 
-        With several targets, the target's name follows `prediction` and `probability`.
+        An ensemble's `spread` stands beside its prediction. With several targets, the target's name follows
+        `prediction`, `spread` and `probability`.
         """
         data = self._convert(data)
-        outputs = self._outputs(data)
+        outputs, spreads = self._outputs_and_spreads(data)
         ids = data.names if isinstance(data, GraphSet) else data.ids
         names = self.target_names_ or range(outputs.shape[1])
         suffixes = [""] if outputs.shape[1] == 1 else [f"_{name}" for name in names]
-        return {"id": np.arange(len(outputs)) if ids is None else ids} | self._columns(outputs, suffixes)
+        columns = self._columns(outputs, suffixes)
+        if spreads is not None:
+            beside = {}
+            for suffix, spread in zip(suffixes, spreads.T, strict=True):
+                beside |= {f"prediction{suffix}": columns[f"prediction{suffix}"], f"spread{suffix}": spread}
+            columns = beside | columns
+        return {"id": np.arange(len(outputs)) if ids is None else ids} | columns
+
+    def predict_spread(self, data: Any) -> np.ndarray:
+        """How far an ensemble's members disagree, in the shape of `predict`.
+
+        It is the sample deviation of their values, or of their probabilities for the predicted class.
+        """
+        check_is_fitted(self)
+        if not isinstance(self.learner_, Ensemble):
+            raise LemanError("a single model has no spread: fit with ensemble=2 or more")
+        _, spreads = self._outputs_and_spreads(data)
+        assert spreads is not None
+        return self._shaped(spreads)
 
     def attention_table(self, data: Any) -> dict[str, np.ndarray]:
         """What `leman predict --attention` writes: how much each `target` node attends to each `source`.
 
         There is a row for each edge, and for each node with itself. `attention_<layer>_<head>` sums to 1 for
         each target, as does its mean `attention`. A set has the column `graph`. On a directed graph, each
-        `direction` sums to 1, and "out" marks an edge that runs from the target to the source.
+        `direction` sums to 1, and "out" marks an edge that runs from the target to the source. An ensemble
+        has `attention` alone, as the mean over its members.
         """
         from leman.training.attention import attention_table
 
@@ -174,6 +202,7 @@ class Estimator(Configurable):
 
     def _restore(self, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
         kind: type[Learner] = registry.find(header["model"], self.task).learner()
+        kind = Ensemble if "members" in header else kind
         self.learner_ = kind.from_stored(header, arrays, self._encoding.from_dict(header["targets"]))
         self.target_names_, self._one_target = tuple(header["target_names"]), header["one_target"]
 
@@ -184,6 +213,18 @@ class Estimator(Configurable):
         check_is_fitted(self)
         with self._running() as device:
             return self.learner_.on(device).predict(self._convert(data), rows)
+
+    def _outputs_and_spreads(self, data: Any) -> tuple[np.ndarray, np.ndarray | None]:
+        """The spreads have a column per target. A single model has none."""
+        check_is_fitted(self)
+        if not isinstance(self.learner_, Ensemble):
+            return self._outputs(data), None
+        with self._running() as device:
+            outputs, spreads = self.learner_.on(device).mean_and_spread(self._convert(data))
+        if self.classifies:
+            spreads = np.take_along_axis(spreads, outputs.argmax(2, keepdims=True), 2)[:, :, 0]
+            return outputs, spreads.astype(np.float32)
+        return outputs, spreads
 
     def _shaped(self, table: np.ndarray) -> np.ndarray:
         return table[:, 0] if self._one_target else table

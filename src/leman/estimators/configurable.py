@@ -50,7 +50,10 @@ class Configurable(BaseEstimator):
         header = {
             "estimator": self._own_class().__name__,
             "parameters": {
-                name: _json(value) for name, value in self.get_params().items() if name != "device"
+                name: _json(value)
+                for name, value in self.get_params().items()
+                # A release that knows no ensembles would take the parameter for a setting of the model.
+                if name != "device" and (name, value) != ("ensemble", 1)
             },
             "read_options": self.read_options_,
             "scores": {name: _json(value) for name, value in self.scores_.items()},
@@ -115,5 +118,9 @@ class Configurable(BaseEstimator):
 
 
 def _json(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_json, value))
+    if isinstance(value, dict):
+        return {name: _json(item) for name, item in value.items()}
     value = value.item() if isinstance(value, np.generic) else value
     return None if isinstance(value, float) and not math.isfinite(value) else value

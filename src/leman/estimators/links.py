@@ -73,6 +73,10 @@ class LinkPredictor(Configurable):
 
         if y is not None:
             raise LemanError("a LinkPredictor learns from the graph's own edges, and takes no y")
+        if "ensemble" in self._settings:
+            raise LemanError(
+                "an ensemble is for nodes or graphs, not links: leave out --ensemble (`ensemble=`)"
+            )
         seed, metric = self._checked_seed(), self._metric(self.metric)
         name = registry.DEFAULTS[self.task] if self.model is None else self.model
         settings = LinkLearner.resolve(name, self.task, self.preset, self._settings)

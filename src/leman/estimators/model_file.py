@@ -13,7 +13,7 @@ import leman
 from leman.errors import LemanError
 from leman.io import atomic_path
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _KEY = "leman"
 
 
@@ -52,7 +52,7 @@ def _least_version(header: dict[str, Any]) -> int:
 
     Files without such a key keep the older one, and older releases can still open them.
     """
-    return 2 if "edge_features" in header else 1
+    return 3 if "members" in header else 2 if "edge_features" in header else 1
 
 
 def _checksum(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> str:

@@ -30,7 +30,8 @@ class Run(NamedTuple):
     """The scores of one training. `baseline` is the test score of the majority class, or of the mean.
 
     Validation picks a network's `best_epoch` among `epochs`, and another model's `chosen` settings. For
-    links, `adamic_adar` is that heuristic's score on the same test pairs.
+    links, `adamic_adar` is that heuristic's score on the same test pairs. An ensemble is scored by its mean,
+    and `members` has each one's seed, validation score and epochs.
     """
 
     seed: int
@@ -42,6 +43,7 @@ class Run(NamedTuple):
     epochs: int | None = None
     chosen: dict[str, Any] | None = None
     adamic_adar: float | None = None
+    members: list[dict[str, Any]] | None = None
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Evaluation:
     def summary(self) -> dict[str, Any]:
         """Means over the runs. A score is NaN if no run has one, and `test_std` is 0 for a single run."""
         unused = set() if self.estimator.task == "link" else {"adamic_adar"}
+        unused |= set() if self.runs[0].members else {"members"}
         names = [name for name in ("validation", "test", "baseline", "adamic_adar") if name not in unused]
         scores = {name: [getattr(run, name) for run in self.runs] for name in names}
         scores = {
@@ -63,6 +66,7 @@ class Evaluation:
             "task": self.estimator.task,
             "objective": OBJECTIVES[not self.estimator.classifies],
             "model": self.estimator.learner_.model,
+            "ensemble": len(self.runs[0].members or [None]),
             "metric": self.estimator.scores_["metric"],
             **{name: float(np.mean(values)) for name, values in scores.items()},
             "test_std": float(np.std(scores["test"], ddof=len(scores["test"]) > 1)),

@@ -27,6 +27,7 @@ class Problem(NamedTuple):
     Attributes:
         held_out: The validation and test rows, which no encoding may see.
         targets: The encoding of the training targets.
+        members: How many an `Ensemble` trains.
     """
 
     data: Graph | GraphSet
@@ -38,6 +39,7 @@ class Problem(NamedTuple):
     seed: int
     verbose: bool
     device: str = "cpu"
+    members: int = 1
 
 
 class Outcome(NamedTuple):

@@ -9,6 +9,7 @@ import numpy as np
 from leman.errors import LemanError
 from leman.graph import Graph, GraphSet, owners
 from leman.learning import Learner
+from leman.learning.ensemble import Ensemble
 from leman.nn import AGNNConv, GATConv, GATv2Conv
 from leman.training.learner import NetworkLearner
 from leman.training.loop import infer
@@ -16,6 +17,8 @@ from leman.training.loop import infer
 
 def attention_table(learner: Learner, data: Graph | GraphSet) -> dict[str, np.ndarray]:
     """The columns of `Estimator.attention_table`."""
+    if isinstance(learner, Ensemble):
+        return _mean_over(learner, data)
     if not isinstance(learner, NetworkLearner) or not any(found := _record(learner, data)):
         raise LemanError(f"{learner.model} has no attention layer of Leman's, as gat, gatv2 and agnn have")
     parts = []
@@ -40,6 +43,14 @@ def attention_table(learner: Learner, data: Graph | GraphSet) -> dict[str, np.nd
         ids = ids - data.offsets[home] if graph.ids is None else ids
         table = {"graph": (home if data.names is None else data.names[home])[table["target"]]} | table
     return table | {end: ids[table[end]] for end in ends}
+
+
+def _mean_over(ensemble: Ensemble, data: Graph | GraphSet) -> dict[str, np.ndarray]:
+    """A head of one member has nothing to do with its namesake in another, so the heads are left out."""
+    first, *others = ensemble.members
+    table = {name: c for name, c in attention_table(first, data).items() if not name.startswith("attention_")}
+    total = sum((attention_table(member, data)["attention"] for member in others), table["attention"])
+    return table | {"attention": total / len(ensemble.members)}
 
 
 def _record(learner: NetworkLearner, data: Graph | GraphSet) -> list[list[Any]]:
