@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from leman._jit import thread_limit
 from leman.errors import DataError, LemanError
 
 if TYPE_CHECKING:
@@ -40,13 +41,23 @@ class DataOptions:
 
     path: Annotated[Path, typer.Argument(metavar="DATA", help=DATA_HELP)]
     nodes: Annotated[Path | None, _data(metavar="TABLE", help=_NODES)] = None
+    graphs: Annotated[Path | None, _data(metavar="TABLE", help="A table with one row per graph_id.")] = None
     features: Annotated[Path | None, _data(metavar="FILE", help=_FEATURES)] = None
     target: Annotated[list[str] | None, _column(help="The column to predict. Repeatable.")] = None
     split_column: Annotated[str | None, _column(help="The column that says train, val or test.")] = None
     id_column: Annotated[str | None, _column(help="The node table's column of ids.")] = None
     ignore: Annotated[list[str] | None, _column(help="Leave this column out. Repeatable.")] = None
+    edge_feature: Annotated[list[str] | None, _column(help="Keep this column of the edges. Repeatable.")] = (
+        None
+    )
+    columns: Annotated[
+        list[str] | None, _column("--column", help="Use this column, even of molecules, as a feature. Repeatable.")
+    ] = None
     directed: Annotated[
         bool | None, _data("--directed/--undirected", help="Whether an edge points one way only.")
+    ] = None
+    bipartite: Annotated[
+        bool | None, _data("--bipartite/--no-bipartite", help="Whether each end's column has ids of its own.")
     ] = None
     sep: Annotated[str | None, _guess(metavar="CHAR", help="A character, 'tab' or 'whitespace'.")] = None
     header: Annotated[
@@ -56,6 +67,8 @@ class DataOptions:
     source_column: Annotated[str | None, _guessed_column(help="Where each edge starts.")] = None
     destination_column: Annotated[str | None, _guessed_column(help="Where each edge ends.")] = None
     weight_column: Annotated[str | None, _guessed_column(help="Each edge's weight.")] = None
+    graph_column: Annotated[str | None, _guessed_column(help="Which graph each row belongs to.")] = None
+    smiles_column: Annotated[str | None, _guessed_column(help="Each molecule's SMILES.")] = None
     categorical: Annotated[
         list[str] | None, _guessed_column(help="Read this column as categories, not numbers. Repeatable.")
     ] = None
@@ -63,7 +76,7 @@ class DataOptions:
     @property
     def paths(self) -> list[Path]:
         """The inputs, which no output may overwrite."""
-        return [path for path in (self.path, self.nodes, self.features) if path is not None]
+        return [path for path in (self.path, self.nodes, self.graphs, self.features) if path is not None]
 
     def read(self, **overrides: Any) -> "Graph | GraphSet":
         from leman.io import read
@@ -141,7 +154,8 @@ def _expand(
     @functools.wraps(command)
     def expanded(**given: Any) -> None:
         data = gather(**{parameter.name: given.pop(parameter.name) for parameter in shared})
-        command(data=data, **given)
+        with thread_limit(given.get("threads")):  # it holds for reading too
+            command(data=data, **given)
 
     expanded.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

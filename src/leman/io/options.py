@@ -5,24 +5,30 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from leman.errors import LemanError
+from leman.io.frames import Frame
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    nodes: Path | None = None
+    nodes: Path | Frame | None = None
+    graphs: Path | Frame | None = None
     features: Path | None = None
     target: tuple[str, ...] = ()
     split_column: str | None = None
     id_column: str | None = None
     ignore: tuple[str, ...] = ()
     columns: tuple[str, ...] | None = None
+    edge_feature: tuple[str, ...] = ()
     directed: bool = False
+    bipartite: bool = False
     sep: str | None = None
     header: bool | None = None
     encoding: str | None = None
     source_column: str | None = None
     destination_column: str | None = None
     weight_column: str | None = None
+    graph_column: str | None = None
+    smiles_column: str | None = None
     categorical: tuple[str, ...] = ()
 
     def refuse(self, names: Collection[str], path: Path, reason: str) -> None:

@@ -17,6 +17,7 @@ from leman.errors import LemanError
 from leman.io.arrow import equals, is_empty, take
 from leman.io.delimited import DelimitedText
 from leman.io.files import TextFile, format_suffix, read_bytes, readable_as
+from leman.io.frames import Frame
 from leman.io.layout import Clues, Dialect, find_layout
 from leman.io.table import Table
 from leman.io.unsupported import refuse_by_content, refuse_by_suffix
@@ -38,6 +39,8 @@ def may_be_text(path: Path) -> bool:
 
 def read_table(file: TextFile, dialect: Dialect, clues: Clues) -> Table:
     path = file.path
+    if isinstance(file, Frame):
+        return _named(path, *file.columns(), lambda row: f"row {row} (from 0)")
     refuse_by_suffix(path)
     suffix = format_suffix(path)
     if suffix in PARQUET:

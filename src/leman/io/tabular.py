@@ -1,29 +1,36 @@
 """One graph from an edge list, with or without a node table and a feature file."""
 
-from pathlib import Path
-
 import numpy as np
 
 from leman.errors import LemanError
-from leman.graph import UNUSED, Categories, Column, Graph
+from leman.graph import UNUSED, Categories, Column, Graph, GraphSet
 from leman.io.arrow import to_objects
 from leman.io.edge_list import edge_list_clues, read_edge_list
 from leman.io.features import read_feature_file
 from leman.io.files import TextFile, format_suffix
+from leman.io.frames import Frame, open_source
 from leman.io.layout import Dialect
 from leman.io.lookalikes import warn_of_lookalikes
+from leman.io.molecules import holds_molecules, or_molecules, read_molecules
 from leman.io.node_table import Nodes, node_table_clues, read_node_table
 from leman.io.options import ReadOptions
 from leman.io.table import find_ignored
 from leman.io.table_reader import PARQUET, WORKBOOK, read_table
 
+_NO_NODE_TABLE = "to an edge list alone. Give the node table with --nodes, or for molecules --smiles-column"
 
-def read_tables(file: TextFile, options: ReadOptions) -> Graph:
+
+def read_tables(file: TextFile, options: ReadOptions) -> Graph | GraphSet:
     path = file.path
-    dialect = _check_options(path, options)
-    tables = [read_table(file, dialect, edge_list_clues(options))]
+    dialect = _check_options(file, options)
+    tables = [read_table(file, dialect, or_molecules(edge_list_clues(options), options))]
+    if holds_molecules(tables[0], options):
+        return read_molecules(tables[0], options)
+    if options.nodes is None:
+        needing_table = ("target", "split_column", "id_column", "categorical", "columns")
+        options.refuse(needing_table, path, _NO_NODE_TABLE)
     if options.nodes is not None:
-        node_file = TextFile(options.nodes, options.encoding)
+        node_file = open_source(options.nodes, options.encoding)
         tables.append(read_table(node_file, dialect, node_table_clues(options, tables[0])))
     ignored = find_ignored(tables, options.ignore)
 
@@ -58,17 +65,18 @@ def read_tables(file: TextFile, options: ReadOptions) -> Graph:
     )
 
 
-def _check_options(path: Path, options: ReadOptions) -> Dialect:
-    if options.nodes is None:
-        needing_table = ("target", "split_column", "id_column", "categorical", "columns")
-        options.refuse(needing_table, path, "to an edge list alone. Give the node table with --nodes")
-    suffixes = [format_suffix(table) for table in (path, options.nodes) if table is not None]
+def _check_options(file: TextFile, options: ReadOptions) -> Dialect:
+    path = file.path
+    files = [file, *(open_source(table, None) for table in (options.nodes, options.graphs) if table)]
+    suffixes = [format_suffix(table.path) for table in files if not isinstance(table, Frame)]
     with_rows = [suffix for suffix in suffixes if suffix not in PARQUET]
     if not with_rows:
-        options.refuse(["header"], path, "to Parquet")
+        options.refuse(["header"], path, "to Parquet or to a data frame")
     if all(suffix in WORKBOOK for suffix in with_rows):
         has_json = options.features is not None and format_suffix(options.features) == ".json"
-        options.refuse(["sep"] if has_json else ["sep", "encoding"], path, "to Parquet or to a workbook")
+        options.refuse(
+            ["sep"] if has_json else ["sep", "encoding"], path, "to Parquet, a workbook or a data frame"
+        )
     return Dialect(options.sep, options.header, options.encoding, shared=len(with_rows) > 1)
 
 
