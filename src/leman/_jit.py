@@ -169,6 +169,14 @@ def thread_count() -> int:
     return min(available, torch.get_num_threads()) if torch else available
 
 
+def process_count() -> int:
+    """How many processes may share out work that holds Python's lock. It loads neither Numba nor torch."""
+    from joblib import cpu_count
+
+    limit = getattr(_pool.caller, "own_count", None) or os.environ.get("NUMBA_NUM_THREADS")
+    return 1 if _pool.forked else min(cpu_count(), int(limit or sys.maxsize))
+
+
 @contextmanager
 def thread_limit(count: int | None) -> Iterator[None]:
     """Run the kernels, and torch if it is loaded, on `count` threads. None leaves the number as it is."""

@@ -29,7 +29,8 @@ def dedupe(
             "--output",
             "-o",
             metavar="FILE",
-            help="Each graph's class, as CSV, TSV or Parquet; or the first copies, as .g6, .s6 or .d6.",
+            help="CSV, TSV or Parquet: each graph's class, or for molecules the rows of the first copies. "
+            "Or the first copies as .g6, .s6 or .d6.",
         ),
     ] = None,
     threads: Threads = None,
@@ -39,10 +40,13 @@ def dedupe(
     import numpy as np
 
     from leman.io import check_table_path, write_table
+    from leman.io.arrow import take
     from leman.io.graph6 import FORMAT_OF_SUFFIX, check_graph6_holds, write_graph6
 
     check_table_path(output, inputs=data.paths, also=list(FORMAT_OF_SUFFIX))
     [graphs] = read_labelled([data], edge_labels, count_numbers)
+    table, rejected, kept = graphs.table, int(graphs.rejected.sum()), np.flatnonzero(~graphs.rejected)
+    graphs = graphs[kept] if rejected else graphs
     graph_file = output if output and output.suffix.lower() in FORMAT_OF_SUFFIX else None
     if graph_file:
         check_graph6_holds(graphs, graph_file)
@@ -56,6 +60,9 @@ def dedupe(
     firsts = np.unique(classes, return_index=True)[1]
     if graph_file:
         write_graph6(graphs[firsts], graph_file)
+    elif output and table is not None:
+        survivors = take(table, kept[np.sort(firsts)])
+        write_table(dict(zip(survivors.column_names, survivors.columns, strict=True)), output)
     elif output:
         ids, first = graph_ids(graphs), firsts[classes]
         keep = first == np.arange(len(graphs))
@@ -63,9 +70,12 @@ def dedupe(
 
     conflicts = None if graphs.targets is None else _count_conflicts(classes, graphs.targets)
     if json:
-        print_json({"graphs": len(graphs), "unique": len(firsts), "conflicts": conflicts})
+        counts = {"graphs": len(graphs), "unique": len(firsts), "conflicts": conflicts}
+        print_json(counts if graphs.smiles is None else counts | {"rejected": rejected})
         return
     rows = [("graphs", f"{len(graphs):,}"), ("unique", f"{len(firsts):,}")]
+    if rejected:
+        rows.insert(0, ("rejected", f"{rejected:,} (left out)"))
     if conflicts is not None:
         rows.append(("conflicts", f"{conflicts:,} (groups of copies whose targets disagree)"))
     print_rows(rows + ([("saved", str(output))] if output else []))

@@ -35,7 +35,8 @@ def fit(
         Literal["classification", "regression"] | None, Option(help="By default, what the targets suggest.")
     ] = None,
     split: Annotated[
-        Literal["random"] | None, Option(help="80/10/10, or 85/5/10 for links. The default.")
+        Literal["random", "scaffold"] | None,
+        Option(help="80/10/10, or 85/5/10 for links: at random, the default, or by molecules' scaffolds."),
     ] = None,
     splits: Annotated[
         Path | None, Option(metavar="FILE", help="Folds in JSON. Each is trained and scored.")
@@ -77,9 +78,12 @@ def fit(
     from leman.evaluation.runs import check_task, evaluate
 
     check_task(task, read, str(data.path))
+    if split == "scaffold" and getattr(read, "smiles", None) is None:
+        raise LemanError(f"--split scaffold needs molecules, and {data.path} holds none")
+    folds = split if split == "scaffold" else splits
     with data.blamed(read):
         result = evaluate(
-            read, model, task=task, splits=splits, runs=runs, objective=objective, metric=metric, seed=seed,
+            read, model, task=task, splits=folds, runs=runs, objective=objective, metric=metric, seed=seed,
             preset=preset, threads=threads, device=device, verbose=True, **chosen,
         )  # fmt: skip
     if output:

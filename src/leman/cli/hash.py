@@ -37,6 +37,7 @@ def hash_graphs(
 
     with thread_limit(threads):
         hashes = wl.hashes(graphs, rounds=rounds, edge_labels=edge_labels, features=count_numbers)
+    hashes = [None if rejected else text for text, rejected in zip(hashes, graphs.rejected, strict=True)]
     if output or not json:
         write_table({"id": graph_ids(graphs), "hash": hashes}, output)
     if json:

@@ -23,7 +23,7 @@ Settings = Annotated[
 ]
 
 # Options without which a saved model would read the same files as another graph.
-_REMEMBERED = ("source_column", "destination_column", "weight_column", "id_column", "header")
+_REMEMBERED = ("source_column", "destination_column", "weight_column", "id_column", "smiles_column", "header")
 
 
 def parse_settings(
@@ -73,6 +73,10 @@ def read_as_in_training(
     data: DataOptions, needs: "Needs", read_options: Mapping[str, Any]
 ) -> "Graph | GraphSet":
     """Read data for a saved model. What the user says now overrules what the model remembers."""
+    from leman.graph.smiles_format import OF_MOLECULE
+    from leman.io.molecules import is_molecule_file
+
+    read_options = {} if is_molecule_file(data.path) else read_options  # such a file has its own layout
     inherited = {name: value for name, value in read_options.items() if getattr(data, name) is None}
     if ".parquet" in data.path.suffixes:
         inherited.pop("header", None)
@@ -84,15 +88,19 @@ def read_as_in_training(
         logger.info(f"reading with {' '.join(options)}, as in training")
     if data.directed is None and needs.directed:
         inherited["directed"] = True
-    if withheld := [
-        name for name in (*(data.target or ()), *(data.ignore or ())) if name in needs.node_columns
-    ]:
+    # A molecule's atoms have columns that are not the table's.
+    named = (*(data.target or ()), *(data.ignore or ())) if data.nodes else ()
+    if withheld := [name for name in named if name in needs.node_columns]:
         raise LemanError(
             f"the model was fitted with {withheld[0]!r} as a feature, so it cannot do without it"
         )
     if data.nodes:
         inherited["columns"] = needs.node_columns
         inherited["categorical"] = [*(data.categorical or ()), *needs.categorical_columns]
+    elif own := [name for name in needs.node_columns if name.startswith(OF_MOLECULE)]:
+        inherited["columns"] = [name.removeprefix(OF_MOLECULE) for name in own]
+        texts = [name.removeprefix(OF_MOLECULE) for name in own if name in needs.categorical_columns]
+        inherited["categorical"] = [*(data.categorical or ()), *texts]
     read = data.read(**inherited)
     if not needs.weights and getattr(read, "weights", None) is not None:
         logger.info("the model ignores the edge weights")

@@ -14,7 +14,7 @@ from leman.estimators.holdout import checked_split, with_targets, without_target
 from leman.graph import Categories, Graph, GraphSet, as_graph, as_graph_set
 from leman.learning import Examples, Learner, Problem
 from leman.learning.ensemble import Ensemble, checked_size
-from leman.splits import Split, labelled_rows
+from leman.splits import Split, usable_rows
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +25,8 @@ class Estimator(Configurable):
     Args:
         model: A name in `leman.registry.available()`. By default "gcn", or "gin" for graphs.
         preset: "default", or "paper" for the set-up of the model's paper.
-        metric: What validation goes by. By default "accuracy", "roc_auc" for several targets, or "rmse".
+        metric: What validation goes by. By default "accuracy", "roc_auc" for several targets or for two
+            classes of molecules, or "rmse".
         validation_fraction: The share of training rows held out for validation, if the split has none.
         ensemble: Train this many networks on one split, from different seeds, and answer with their mean.
         seed: Fixes the result, on one machine and number of threads.
@@ -91,8 +92,12 @@ class Estimator(Configurable):
         name = registry.DEFAULTS[self.task] if self.model is None else self.model
         members = checked_size(self.ensemble, found := registry.find(name, self.task))
         kind: type[Learner] = Ensemble if members > 1 else found.learner()
-        settings = kind.resolve(name, self.task, self.preset, self._settings)
         data, targets = with_targets(self._convert(data), y)
+        of_molecules = isinstance(data, GraphSet) and data.smiles is not None
+        tuned = (
+            getattr(found.load(), "for_molecules", {}) if of_molecules and self.preset == "default" else {}
+        )
+        settings = kind.resolve(name, self.task, self.preset, {**tuned, **self._settings})
         metric = self._metric(targets)
         if not self.classifies:
             numeric_targets(targets)  # here, an error still has the row's own number
@@ -103,6 +108,10 @@ class Estimator(Configurable):
         if self.classifies:
             _warn_of_odd_classes(training.targets)
         held_out, encoding = np.concatenate(split[1:]), self._encoding.fit(training.targets)
+        if of_molecules and not self.metric and encoding.most_classes == 2:
+            metric = metrics.get(
+                "roc_auc"
+            )  # few molecules are active, and accuracy would favour finding none
         problem = Problem(data, training, validation, held_out, encoding, metric, seed, self.verbose)
         with self._running() as device:
             self.learner_, outcome = kind.fit(
@@ -138,7 +147,7 @@ class Estimator(Configurable):
         ):
             targets = targets[:, [data.target_names.index(name) for name in self.target_names_]]
         chosen = self._metric(targets, metric or ("accuracy" if self.classifies else "r2"))
-        rows = labelled_rows(targets, rows)
+        rows = usable_rows(data, targets, rows)
         outputs = self._outputs(data, rows)
         return chosen.score(self.learner_.targets.truth(targets[rows]), outputs)
 
@@ -146,7 +155,7 @@ class Estimator(Configurable):
         """What `leman predict` writes: `id`, `prediction` and, for classes, `probability_<class>`.
 
         An ensemble's `spread` stands beside its prediction. With several targets, the target's name follows
-        `prediction`, `spread` and `probability`.
+        `prediction`, `spread` and `probability`. Molecules have their `smiles` too.
         """
         data = self._convert(data)
         outputs, spreads = self._outputs_and_spreads(data)
@@ -159,6 +168,8 @@ class Estimator(Configurable):
             for suffix, spread in zip(suffixes, spreads.T, strict=True):
                 beside |= {f"prediction{suffix}": columns[f"prediction{suffix}"], f"spread{suffix}": spread}
             columns = beside | columns
+        if isinstance(data, GraphSet) and data.smiles is not None:
+            columns = {"smiles": data.smiles} | columns
         return {"id": np.arange(len(outputs)) if ids is None else ids} | columns
 
     def predict_spread(self, data: Any) -> np.ndarray:
@@ -212,7 +223,8 @@ class Estimator(Configurable):
     def _outputs(self, data: Any, rows: np.ndarray | None = None) -> np.ndarray:
         check_is_fitted(self)
         with self._running() as device:
-            return self.learner_.on(device).predict(self._convert(data), rows)
+            data = self._convert(data)
+            return _blanked(self.learner_.on(device).predict(data, rows), data, rows)
 
     def _outputs_and_spreads(self, data: Any) -> tuple[np.ndarray, np.ndarray | None]:
         """The spreads have a column per target. A single model has none."""
@@ -220,7 +232,10 @@ class Estimator(Configurable):
         if not isinstance(self.learner_, Ensemble):
             return self._outputs(data), None
         with self._running() as device:
-            outputs, spreads = self.learner_.on(device).mean_and_spread(self._convert(data))
+            data = self._convert(data)
+            outputs, spreads = (
+                _blanked(each, data) for each in self.learner_.on(device).mean_and_spread(data)
+            )
         if self.classifies:
             spreads = np.take_along_axis(spreads, outputs.argmax(2, keepdims=True), 2)[:, :, 0]
             return outputs, spreads.astype(np.float32)
@@ -245,6 +260,13 @@ class Estimator(Configurable):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+
+def _blanked(outputs: np.ndarray, data: Graph | GraphSet, rows: np.ndarray | None = None) -> np.ndarray:
+    """With NaN for each molecule that was rejected."""
+    if isinstance(data, GraphSet):
+        outputs[data.rejected[slice(None) if rows is None else rows]] = np.nan
+    return outputs
 
 
 def _warn_of_odd_classes(targets: np.ndarray) -> None:

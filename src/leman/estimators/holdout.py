@@ -10,7 +10,7 @@ from leman.encoding import labels
 from leman.errors import LemanError
 from leman.graph import Categories, Graph, GraphSet
 from leman.graph.links import Links
-from leman.splits import LinkSplit, Split, labelled_rows
+from leman.splits import LinkSplit, Split, usable_rows
 
 logger = logging.getLogger(__name__)
 
@@ -72,12 +72,12 @@ def checked_split(
         )
     if not isinstance(split, tuple | list) or len(split) != 3:
         raise LemanError("a split is three lists of rows: for training, validation and test")
-    train, validation, test = (labelled_rows(data.targets, rows) for rows in split)
+    train, validation, test = (usable_rows(data, data.targets, rows) for rows in split)
     if not len(train):
         raise LemanError("no training row has a target")
     if (counts := np.bincount(np.concatenate([train, validation, test]))).max() > 1:
         raise LemanError(f"row {counts.argmax()} is in two parts of the split")
-    if unused := len(labelled_rows(data.targets)) - int(counts.sum()):
+    if unused := len(usable_rows(data, data.targets)) - int(counts.sum()):
         logger.info(f"{unused:,} labelled rows are in no part of the split, so their targets are not used")
     if not len(validation) and fraction:
         if len(train) * fraction < _FEWEST_FOR_VALIDATION:

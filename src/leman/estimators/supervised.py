@@ -35,7 +35,10 @@ class Classifier(ClassifierMixin, Estimator):
         return probabilities[0] if self._one_target else probabilities
 
     def _columns(self, outputs: np.ndarray, suffixes: list[str]) -> dict[str, np.ndarray]:
-        columns = dict(zip([f"prediction{s}" for s in suffixes], self._likeliest(outputs).T, strict=True))
+        likeliest = self._likeliest(np.nan_to_num(outputs))
+        if (gaps := np.isnan(outputs[:, :, 0])).any():  # as objects, or class 1 would become 1.0
+            likeliest = np.where(gaps, np.array(None), likeliest)
+        columns = dict(zip([f"prediction{s}" for s in suffixes], likeliest.T, strict=True))
         for suffix, classes, probabilities in zip(
             suffixes, self._classes, self._by_target(outputs), strict=True
         ):
@@ -47,7 +50,7 @@ class Classifier(ClassifierMixin, Estimator):
         return columns
 
     def _likeliest(self, outputs: np.ndarray) -> np.ndarray:
-        return self.learner_.targets.inverse(outputs.argmax(axis=2))
+        return self.learner_.targets.inverse(np.where(np.isnan(outputs[:, :, 0]), -1, outputs.argmax(axis=2)))
 
     def _by_target(self, outputs: np.ndarray) -> list[np.ndarray]:
         return [outputs[:, target, : len(classes)] for target, classes in enumerate(self._classes)]

@@ -19,7 +19,7 @@ from leman.estimators.holdout import with_targets
 from leman.evaluation.links import link_folds, link_scores
 from leman.graph import Graph, GraphSet
 from leman.graph.convert import as_graph_or_set
-from leman.splits import LinkSplit, Split, from_column, from_file, labelled_rows, random, random_links
+from leman.splits import LinkSplit, Split, from_column, from_file, random, random_links, scaffold, usable_rows
 
 logger = logging.getLogger(__name__)
 
@@ -94,7 +94,7 @@ def evaluate(
     Args:
         task: "link", or what the data suggests anyway: "node" or "graph".
         splits: Folds, or their JSON file. By default `data.split`, or else 80/10/10, drawn for each seed.
-            For links, `LinkSplit`s, by default 85/5/10.
+            "scaffold" draws that by molecules' scaffolds. For links, `LinkSplit`s, by default 85/5/10.
         runs: How many seeds to train each fold with, counting up from `seed`.
         objective: "classification" or "regression". By default `metric` tells, or else the targets do.
         **parameters: For the estimator.
@@ -145,11 +145,13 @@ class _Plan(NamedTuple):
 
 def _for_targets(data: Graph | GraphSet, splits: Any, objective: str | None, metric: str | None) -> _Plan:
     data, targets = with_targets(data, None)
-    folds = given_folds(data, splits)
-    seen = labelled_rows(targets, folds[0].train if folds else None)
+    by_scaffold = isinstance(splits, str) and splits == "scaffold"
+    folds = None if by_scaffold else given_folds(data, splits)
+    seen = usable_rows(data, targets, folds[0].train if folds else None)
     classify = classifies(targets[seen], objective, metric)
     kind = estimator_for("graph" if isinstance(data, GraphSet) else "node", classify)
-    return _Plan(data, kind, folds, partial(random, data, continuous=not classify), _target_scores)
+    draw = partial(scaffold, data) if by_scaffold else partial(random, data, continuous=not classify)
+    return _Plan(data, kind, folds, draw, _target_scores)
 
 
 def _for_links(data: Graph | GraphSet, splits: Any, objective: str | None, metric: str | None) -> _Plan:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Mapping
+from itertools import filterfalse
 from os import PathLike
 from typing import Any
 
@@ -50,12 +51,14 @@ def as_graph(obj: Any) -> Graph:
 
 
 def as_graph_set(obj: Any) -> GraphSet:
-    """Convert a collection of graphs, or a PyG `Dataset` or `Batch`. A `GraphSet` is returned as it is."""
+    """Convert a collection of graphs or SMILES, or a PyG `Dataset` or `Batch`. A `GraphSet` stays as it is."""
     if isinstance(obj, GraphSet):
         return obj
     if is_pyg(obj, "Dataset") or is_pyg(obj, "Batch"):
         return GraphSet.from_pyg(obj)
     members = members_of(obj)
+    if are_molecules(members):
+        return GraphSet.from_smiles(members)
     for library, name, convert in (
         ("torch_geometric.data", "Data", GraphSet.from_pyg),
         ("networkx", "Graph", GraphSet.from_networkx),
@@ -63,6 +66,16 @@ def as_graph_set(obj: Any) -> GraphSet:
         if members and all(is_a(member, library, name) for member in members):
             return convert(members)
     return GraphSet.from_graphs(members)
+
+
+def are_molecules(members: list[Any]) -> bool:
+    """Whether the first member that is no gap is a SMILES, or a molecule of RDKit's."""
+    first = next(filterfalse(is_gap, members), None)
+    return isinstance(first, str) or is_a(first, "rdkit.Chem", "Mol")
+
+
+def is_gap(obj: Any) -> bool:
+    return obj is None or (isinstance(obj, float) and obj != obj) or is_a(obj, "pandas.api.typing", "NAType")
 
 
 def as_graph_or_set(obj: Any) -> Graph | GraphSet:
@@ -74,6 +87,8 @@ def members_of(graphs: Any) -> list[Any]:
     """List a collection of graphs, refusing other things that can be iterated."""
     if is_one_graph(graphs):
         raise LemanError("expected many graphs, but got one. Put it in a list, or use an estimator for nodes")
+    if is_a(graphs, "pandas", "DataFrame"):  # it would list its columns' names
+        raise LemanError("expected graphs or SMILES, not a DataFrame. Pass one column, or call leman.read")
     if isinstance(graphs, str | Mapping) or not isinstance(graphs, Iterable):
         raise LemanError(f"expected a collection of graphs, not a {type(graphs).__name__}{_advice(graphs)}")
     return list(graphs)

@@ -27,6 +27,8 @@ class GraphSet(Record):
     Attributes:
         names: The user's name for each graph, or None where graphs are known by position.
         targets, target_names, split: As in `Graph`, with a row per graph.
+        smiles: For molecules, each one's SMILES as it was given.
+        table: For molecules, the Arrow table that they were read from. A subset has none.
     """
 
     graph: Graph
@@ -35,6 +37,8 @@ class GraphSet(Record):
     targets: np.ndarray | None = None
     target_names: tuple[str, ...] = ()
     split: np.ndarray | None = None
+    smiles: np.ndarray | None = None
+    table: Any = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.graph, Graph):
@@ -46,8 +50,8 @@ class GraphSet(Record):
 
     def _adopt(self, changes: dict[str, Any]) -> None:
         """Check and store changes to the fields that have a row per graph."""
-        if "names" in changes:
-            changes = changes | {"names": checks.names("names", changes["names"], len(self), "graph")}
+        for name in changes.keys() & {"names", "smiles"}:
+            changes = changes | {name: checks.names(name, changes[name], len(self), "graph")}
         self._store(changes | checks.supervision(changes, self._fields(), len(self), "graph"))
 
     def _check_blocks(self) -> None:
@@ -78,6 +82,20 @@ class GraphSet(Record):
         return cls.unchecked(graph=disjoint_union(members), offsets=offsets).replace(
             targets=targets, names=names
         )
+
+    @classmethod
+    def from_smiles(cls, smiles: Iterable[Any], targets: Any = None, names: Any = None) -> "GraphSet":
+        """Convert SMILES, or RDKit's molecules. One that RDKit rejects keeps its place, as an empty graph.
+
+        >>> GraphSet.from_smiles(["CCO", "[Na+].[Cl-]"])
+        GraphSet(graphs=2, nodes=5, edges=2)
+        """
+        from leman.graph import smiles_format
+        from leman.graph.convert import members_of
+
+        molecules = smiles_format.to_graph_set(members_of(smiles))
+        smiles_format.warn_of_rejected(molecules)
+        return molecules.replace(targets=targets, names=names)
 
     @classmethod
     def from_networkx(
@@ -141,6 +159,11 @@ class GraphSet(Record):
         """The number of nodes in each graph."""
         return np.diff(self.offsets)
 
+    @property
+    def rejected(self) -> np.ndarray:
+        """A mask of the rows whose SMILES is no molecule."""
+        return (self.sizes == 0) & (self.smiles is not None)
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
@@ -188,7 +211,7 @@ class GraphSet(Record):
             graph=self._part(nodes, entries, indptr, indices),
             offsets=offsets,
             target_names=self.target_names,
-            **_rows_of(self, ("names", "targets", "split"), rows),
+            **_rows_of(self, ("names", "targets", "split", "smiles"), rows),
         )
 
     def _part(self, nodes: Any, entries: Any, indptr: np.ndarray, indices: np.ndarray) -> Graph:

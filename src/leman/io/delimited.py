@@ -3,7 +3,9 @@
 import csv
 import io
 import re
+from array import array
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,6 +32,7 @@ class DelimitedText:
 
     def __init__(self, path: Path, data: bytes, layout: Layout, *, is_sheet: bool = False) -> None:
         self._path, self._layout, self._is_sheet = path, layout, is_sheet
+        self._lines = array("q")
         data = data[layout.offset :]
         self._data = data if data.endswith(b"\n") else data + b"\n"
         if layout.separator == WHITESPACE:
@@ -57,8 +60,13 @@ class DelimitedText:
 
     def locate(self, row: int) -> str:
         """The place of a row of `columns()`."""
-        records = (record for record in self._records() if len(record.cells) == self._layout.width)
-        return self._place(next(islice(records, row, None)).line)
+        self._lines.extend(islice(self._further_lines, max(row + 1 - len(self._lines), 0)))
+        return self._place(self._lines[row])
+
+    @cached_property
+    def _further_lines(self) -> Iterator[int]:
+        """The search goes on where it stopped, as a message may name thousands of rows."""
+        return (record.line for record in self._records() if len(record.cells) == self._layout.width)
 
     def _place(self, line: int) -> str:
         return f"{'row' if self._is_sheet else 'line'} {line}"

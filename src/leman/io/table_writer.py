@@ -60,6 +60,8 @@ def _separator(path: Path, also: Sequence[str] = ()) -> str | None:
 
 
 def _to_arrow(values: np.ndarray | list[str]) -> pa.Array:
+    if isinstance(values, pa.ChunkedArray):
+        return values
     # The usual columns avoid `pa.array`, which takes longer to import pandas than most commands run.
     if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
         return from_numpy(values)

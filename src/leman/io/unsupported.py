@@ -17,7 +17,7 @@ _SUFFIXES = {
     "Matrix Market": ".mtx",
     "MATLAB": ".mat",
     "an adjacency list": ".adjlist .adj .metis",
-    "molecules": ".smi .smiles .sdf .mol .mol2",
+    "Tripos MOL2": ".mol2",
     "a NumPy array": ".npy .npz",
     "JSON": ".json .jsonl",
     "XML": ".xml",

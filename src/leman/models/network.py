@@ -66,6 +66,7 @@ class Network(Module):
         own_settings: Settings that only this model has, with their defaults.
         rules: The values that those may take.
         presets: For each preset and task, the settings that differ from `defaults.DEFAULTS`.
+        for_molecules: The settings that overrule the default preset where the graphs are molecules.
     """
 
     uses_edges: ClassVar[bool] = True
@@ -75,6 +76,7 @@ class Network(Module):
     own_settings: ClassVar[Mapping[str, Any]] = {}
     rules: ClassVar[Mapping[str, Rule]] = {}
     presets: ClassVar[Mapping[str, Mapping[str, Mapping[str, Any]]]] = {"default": {}}
+    for_molecules: ClassVar[Mapping[str, Any]] = {}
 
     def __init__(self, layout: Layout, settings: Mapping[str, Any]) -> None:
         super().__init__()

@@ -1,7 +1,8 @@
 """Who is held out: nodes, graphs or links."""
 
 from leman.splits.links import HeldOut, LinkSplit, random_links
-from leman.splits.rows import Split, from_column, from_file, labelled_rows, random
+from leman.splits.rows import Split, from_column, from_file, labelled_rows, random, usable_rows
+from leman.splits.scaffolds import scaffold, scaffolds
 
 __all__ = [
     "HeldOut",
@@ -12,4 +13,7 @@ __all__ = [
     "labelled_rows",
     "random",
     "random_links",
+    "scaffold",
+    "scaffolds",
+    "usable_rows",
 ]

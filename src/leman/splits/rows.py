@@ -15,6 +15,7 @@ from leman.errors import LemanError
 from leman.graph import TEST, TRAIN, VALIDATION, Categories, Graph, GraphSet, as_targets, is_missing
 from leman.graph.arrays import check_range, integers
 from leman.graph.convert import as_graph_or_set
+from leman.graph.smiles_format import structures
 
 _QUANTILE_BINS = 10
 _FILE_KEYS = {"train": "train", "test": "test"} | dict.fromkeys(["validation", "valid", "val"], "validation")
@@ -51,11 +52,10 @@ def random(
     >>> graph.targets[random(graph).test].tolist()
     [0, 1]
     """
-    if len(fractions) != 3 or min(fractions) < 0 or not math.isclose(sum(fractions), 1, abs_tol=1e-6):
-        raise LemanError(f"fractions must be three shares that add up to 1, not {tuple(fractions)}")
+    check_fractions(fractions)
     data = as_graph_or_set(data)
     table = _target_table(data, targets)
-    positions = labelled_rows(table, rows)
+    positions = usable_rows(data, table, rows)
     table = table[positions]
 
     if isinstance(data, GraphSet):
@@ -76,6 +76,11 @@ def random(
     return Split(*(positions[parts[groups] == part] for part in (TRAIN, VALIDATION, TEST)))
 
 
+def check_fractions(fractions: Sequence[float]) -> None:
+    if len(fractions) != 3 or min(fractions) < 0 or not math.isclose(sum(fractions), 1, abs_tol=1e-6):
+        raise LemanError(f"fractions must be three shares that add up to 1, not {tuple(fractions)}")
+
+
 def _target_table(data: Graph | GraphSet, targets: Any = None) -> np.ndarray:
     if targets is None and data.targets is None:
         raise LemanError("there are no targets, so there are no labelled rows to split")
@@ -92,6 +97,12 @@ def labelled_rows(targets: np.ndarray, rows: Any = None) -> np.ndarray:
     return np.flatnonzero(labelled if rows is None else labelled & _mask(rows, len(targets)))
 
 
+def usable_rows(data: Graph | GraphSet, targets: np.ndarray, rows: Any = None) -> np.ndarray:
+    """The `labelled_rows`, without the molecules that were rejected."""
+    labelled = labelled_rows(targets, rows)
+    return labelled[~data.rejected[labelled]] if isinstance(data, GraphSet) else labelled
+
+
 def _mask(rows: Any, size: int) -> np.ndarray:
     rows = np.asarray(rows)
     if rows.dtype == bool and rows.shape == (size,):
@@ -104,6 +115,8 @@ def _copies(graphs: GraphSet) -> np.ndarray:
     """One number for all graphs that a model would see as the same, whatever their nodes are called."""
     from leman.wl import isomorphism_classes  # it loads Numba, which splits of nodes do without
 
+    if graphs.smiles is not None:  # a molecule that was measured under other conditions is still a copy
+        return isomorphism_classes(structures(graphs))
     return isomorphism_classes(without_names(graphs), features=True)
 
 
@@ -152,7 +165,7 @@ def from_column(data: Graph | GraphSet) -> Split:
     data = as_graph_or_set(data)
     if data.split is None:
         raise LemanError("the data has no split of its own")
-    labelled = labelled_rows(_target_table(data))
+    labelled = usable_rows(data, _target_table(data))
     split = Split(*(labelled[data.split[labelled] == part] for part in (TRAIN, VALIDATION, TEST)))
     if not len(split.train):
         raise LemanError("the split marks no labelled row for training")

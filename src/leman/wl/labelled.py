@@ -11,7 +11,7 @@ from leman._rows import group_by
 from leman.graph import Graph, GraphSet, owners, ranges
 from leman.graph.arrays import index_dtype, offsets_of
 from leman.graph.columns import as_label
-from leman.graph.convert import as_graph, as_graph_set, convert_each, is_a, is_pyg, members_of
+from leman.graph.convert import are_molecules, as_graph, as_graph_set, convert_each, is_a, is_pyg, members_of
 from leman.wl import labels
 from leman.wl.labels import Digest
 
@@ -112,7 +112,9 @@ def labelled(
     if isinstance(graphs, GraphSet) or is_pyg(graphs, "Batch"):
         graphs = as_graph_set(graphs)
         return _of_graph(graphs.graph, graphs.offsets, edge_labels, features, digest)
-    members = convert_each(members_of(graphs), lambda g: g if _is_plain(g, features) else as_graph(g))
+    if are_molecules(graphs := members_of(graphs)):
+        return labelled(GraphSet.from_smiles(graphs), edge_labels, features, digest)
+    members = convert_each(graphs, lambda g: g if _is_plain(g, features) else as_graph(g))
     parts = []
     for converted, run in groupby(members, lambda graph: isinstance(graph, Graph)):
         if converted:

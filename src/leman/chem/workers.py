@@ -1,0 +1,23 @@
+"""Sharing molecules out among processes, as RDKit holds Python's lock."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from leman._jit import process_count
+
+T = TypeVar("T")
+
+# A chunk's Python objects stay in the cache, and a process repays its start from about four chunks on.
+CHUNK, CHUNKS_PER_PROCESS = 1000, 4
+
+
+def by_chunk(work: Callable[[Sequence[Any]], T], items: Sequence[Any]) -> list[T]:
+    """The results of `work` on consecutive chunks of the items, of which there is at least one."""
+    chunks = [items[start : start + CHUNK] for start in range(0, max(len(items), 1), CHUNK)]
+    wanted = len(chunks) // CHUNKS_PER_PROCESS
+    if wanted < 2 or (processes := min(wanted, process_count())) < 2:
+        return list(map(work, chunks))
+    from joblib import Parallel, delayed
+
+    # Loky's processes are not forks, which threads make unsafe, and never run the caller's script again.
+    return Parallel(processes, backend="loky", batch_size=1)(map(delayed(work), chunks))
