@@ -79,10 +79,12 @@ class DataOptions:
         return [path for path in (self.path, self.nodes, self.graphs, self.features) if path is not None]
 
     def read(self, **overrides: Any) -> "Graph | GraphSet":
-        from leman.io import read
+        from leman import datasets, io
 
-        options = asdict(self) | overrides
-        return read(**{name: value for name, value in options.items() if value is not None})
+        options = {name: value for name, value in (asdict(self) | overrides).items() if value is not None}
+        if datasets.catalog.names_a_set(options["path"]):
+            return datasets.load(str(options.pop("path")), **options)
+        return io.read(**options)
 
     @contextmanager
     def blamed(self, read: "Graph | GraphSet") -> Iterator[None]:

@@ -19,8 +19,8 @@ from leman.io.wording import count, listing, quote
 
 logger = logging.getLogger(__name__)
 
-_PARTS = ("x", "y", "allx", "ally", "tx", "ty", "graph", "test.index")
-_FILE_NAME = re.compile(rf"(ind\..+)\.({'|'.join(map(re.escape, _PARTS))})")
+PARTS = ("x", "y", "allx", "ally", "tx", "ty", "graph", "test.index")
+_FILE_NAME = re.compile(rf"(ind\..+)\.({'|'.join(map(re.escape, PARTS))})")
 # The files hold no validation rows. Since Kipf & Welling, they are so many nodes after the training nodes.
 _VALIDATION_NODES = 500
 
@@ -95,11 +95,11 @@ def _find_files(path: Path) -> dict[str, Path]:
             f"{path}: holds several Planetoid sets, {listing([one.name[4:] for one in sets])}. "
             f"Give a file of one, such as {first}.graph."
         )
-    files = {part: Path(f"{first}.{part}") for part in _PARTS}
+    files = {part: Path(f"{first}.{part}") for part in PARTS}
     if not path.exists():
         raise LemanError(f"{path}: no such file.")
     if missing := [file.name for file in files.values() if not file.exists()]:
-        raise LemanError(f"{first.parent}: the Planetoid set lacks {listing(missing, len(_PARTS))}.")
+        raise LemanError(f"{first.parent}: the Planetoid set lacks {listing(missing, len(PARTS))}.")
     return files
 
 
