@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from leman.io import read
     from leman.models import register_model
     from leman.ops import Adjacency
+    from leman.overview import describe
     from leman.wl.features import WLFeatures
 
 __version__ = "0.1.0"
@@ -34,6 +35,7 @@ _HOMES = {
     "NodeRegressor": "estimators",
     "WLFeatures": "wl.features",
     "audit": "evaluation",
+    "describe": "overview",
     "evaluate": "evaluation",
     "load": "estimators",
     "read": "io",

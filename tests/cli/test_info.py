@@ -28,6 +28,33 @@ def test_results_go_to_stdout_and_notes_to_stderr(run, edge_list):
     assert "directed         no\n" in run("info", edge_list)[1]
 
 
+def test_the_report_has_targets_columns_and_what_was_merged(run, edge_list, tmp_path):
+    (table := tmp_path / "n.csv").write_text(
+        "id,age,role,y,z\n1,30,x,a,1.5\n2,,y,a,2\n3,50,x,b,4\n4,20,x,,\n"
+    )
+    arguments = "info", edge_list, "--nodes", table, "--target"
+    rows = [" ".join(line.split()) for line in run(*arguments, "y", "--ignore", "z")[1].splitlines()]
+    assert rows[9:] == [
+        "degrees 0 to 2, median 1, mean 1",
+        "components 2; the largest has 3 (75.0%) of the nodes",
+        "",
+        "target y: 2 classes, on 3 of 4 nodes",
+        "classes a: 2 (66.7%), b: 1 (33.3%)",
+        "homophily neighbours tend to differ: 50% of edges stay within a class, 62% by chance",
+        "",
+        "node inputs 4",
+        "numbers age",
+        "categories role (2)",
+        "gaps flagged age",
+        "",
+        f"in reading {edge_list}: merged 1 repeated edge",
+    ]
+    assert "1.5 to 4, median 2, mean 2.5" in run(*arguments, "z")[1]
+    assert json.loads(run("info", edge_list, "--json")[1])["reading_notes"] == [
+        rows[-1][len("in reading ") :]
+    ]
+
+
 def test_a_mistake_is_one_plain_line(run, tmp_path):
     path = tmp_path / f"[bold]{'long ' * 30}.csv"
     assert run("info", path) == (2, "", f"error: {path}: no such file.\n")

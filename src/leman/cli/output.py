@@ -17,7 +17,7 @@ def print_json(result: Mapping[str, Any]) -> None:
 def print_rows(rows: Sequence[tuple[str, str]]) -> None:
     """Print names and values in two aligned columns."""
     width = max((len(name) for name, _ in rows), default=0)
-    text = "".join(f"{name:<{width}}  {value}\n" for name, value in rows)
+    text = "".join(f"{name:<{width}}  {value}".rstrip(" ") + "\n" for name, value in rows)
     # A console that is not UTF-8 must not cost the user a result over one letter of a column name.
     encoding = sys.stdout.encoding or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding), end="", flush=True)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +33,7 @@ class FeatureEncoding:
         sparse: Whether `transform` gives a sparse matrix. It is settled in fitting.
         normalize_rows: Whether each row is divided by its L1 norm.
         notes: What fitting left out, imputed or made up, for the user to read.
+        left_out: Why each column that is no input is none. It is not stored.
 
     >>> graph = Graph.from_edges([(0, 1)], node_columns={"age": [20, 40], "role": ["b", "a"]})
     >>> FeatureEncoding.fit(graph).transform(graph).tolist()
@@ -43,6 +44,7 @@ class FeatureEncoding:
     sparse: bool
     normalize_rows: bool
     notes: list[str]
+    left_out: dict[str, str] = field(default_factory=dict, compare=False)
 
     @classmethod
     def fit(
@@ -50,18 +52,19 @@ class FeatureEncoding:
     ) -> "FeatureEncoding":
         """Take statistics and categories from `rows` alone: the nodes that are not held out, or all."""
         chosen = slice(None) if rows is None else np.asarray(rows)
-        fits, notes = _fit_columns(graph.node_columns, chosen, "nodes")
+        fits, notes, left_out = _fit_columns(graph.node_columns, chosen, "nodes")
         if graph.features is not None and graph.features.shape[1]:
             fits.append(_fit_matrix(graph.features if rows is None else graph.features[chosen]))
         if not any(fit.varies for fit in fits):
             notes.append("no feature tells the nodes apart, so their degrees are used")
-            return cls([Degrees.fit(graph, chosen)], False, normalize_rows, notes)
+            left_out = dict.fromkeys(graph.node_columns, "the same on all training nodes") | left_out
+            return cls([Degrees.fit(graph, chosen)], False, normalize_rows, notes, left_out)
         width, filled = sum(fit.block.width for fit in fits), sum(fit.filled for fit in fits)
         sparse = scipy.sparse.issparse(graph.features) or (
             width >= _SPARSE_FROM_WIDTH and filled <= _SPARSE_UP_TO_DENSITY * width
         )
         notes += [note for fit in fits for note in fit.notes]
-        return cls([fit.block for fit in fits], bool(sparse), normalize_rows, notes)
+        return cls([fit.block for fit in fits], bool(sparse), normalize_rows, notes, left_out)
 
     @classmethod
     def fit_edges(
@@ -81,14 +84,14 @@ class FeatureEncoding:
         if nodes is not None:
             seen = np.isin(np.arange(graph.num_nodes), nodes)
             chosen &= seen[graph.indices] | seen[graph.destinations]
-        fits, notes = _fit_columns(graph.edge_columns, chosen, "edges")
+        fits, notes, left_out = _fit_columns(graph.edge_columns, chosen, "edges")
         blocks, notes = [fit.block for fit in fits], notes + [note for fit in fits for note in fit.notes]
         if weights and graph.weights is not None:
             if _varies(column := graph.weights[chosen, None]):
                 blocks.append(Weights(Scaling.fit(column, keep_geometry=False)))
             else:
                 notes.append(f"left out the edge weights: {_CONSTANT}")
-        return cls(blocks, False, False, notes)
+        return cls(blocks, False, False, notes, left_out)
 
     @property
     def width(self) -> int:
@@ -146,8 +149,8 @@ class _Fit(NamedTuple):
 
 def _fit_columns(
     columns: Mapping[str, Column], rows: np.ndarray | slice, part: str
-) -> tuple[list[_Fit], list[str]]:
-    """Blocks for the numeric and the categorical columns that are usable in `rows`, and notes on the rest."""
+) -> tuple[list[_Fit], list[str], dict[str, str]]:
+    """Blocks for the columns that are usable in `rows`; and for the rest, notes and each one's reason."""
     numbers, categories, left_out = {}, {}, defaultdict(list)
     for name in sorted(columns, key=_natural_order):
         column = columns[name][rows]
@@ -161,7 +164,8 @@ def _fit_columns(
             numbers[name] = column
     fits = [_fit_numbers(numbers, part)] if numbers else []
     fits += [_fit_categories(categories, part)] if categories else []
-    return fits, [f"left out {listing(names, NOUNS[part])}: {why}" for why, names in left_out.items()]
+    notes = [f"left out {listing(names, NOUNS[part])}: {why}" for why, names in left_out.items()]
+    return fits, notes, {name: why for why, names in left_out.items() for name in names}
 
 
 def _natural_order(name: str) -> tuple[str, int, str, str]:

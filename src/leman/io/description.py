@@ -1,4 +1,4 @@
-"""The facts about a graph or a set of graphs that `leman info` prints."""
+"""The counts and column names of a graph or a set of graphs. `leman.overview` adds to them."""
 
 from typing import Any
 
