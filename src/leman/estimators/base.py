@@ -164,7 +164,7 @@ class Estimator(Configurable):
         suffixes = [""] if outputs.shape[1] == 1 else [f"_{name}" for name in names]
         columns = self._columns(outputs, suffixes)
         if spreads is not None:
-            beside = {}
+            beside: dict[str, np.ndarray] = {}
             for suffix, spread in zip(suffixes, spreads.T, strict=True):
                 beside |= {f"prediction{suffix}": columns[f"prediction{suffix}"], f"spread{suffix}": spread}
             columns = beside | columns

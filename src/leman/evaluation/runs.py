@@ -66,7 +66,7 @@ class Evaluation:
             "task": self.estimator.task,
             "objective": OBJECTIVES[not self.estimator.classifies],
             "model": self.estimator.learner_.model,
-            "ensemble": len(self.runs[0].members or [None]),
+            "ensemble": len(self.runs[0].members or []) or 1,
             "metric": self.estimator.scores_["metric"],
             **{name: float(np.mean(values)) for name, values in scores.items()},
             "test_std": float(np.std(scores["test"], ddof=len(scores["test"]) > 1)),

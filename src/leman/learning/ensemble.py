@@ -100,9 +100,9 @@ class Ensemble(Learner):
 
 def checked_size(size: Any, model: registry.Model) -> int:
     """The number of members that a user asks for."""
-    if not isinstance(size, Integral) or isinstance(size, bool) or size < 1:
+    if not isinstance(size, Integral) or isinstance(size, bool) or int(size) < 1:
         raise LemanError(f"ensemble must be a whole number, 1 or more, not {size!r}")
-    if size > 1 and not model.is_network:
+    if size != 1 and not model.is_network:
         raise LemanError(
             f"{model.name} starts from no random weights, so the members of an ensemble would be alike: "
             "leave out --ensemble (`ensemble=`), or choose a network"
