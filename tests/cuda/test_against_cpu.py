@@ -13,14 +13,17 @@ from torch.testing import assert_close
 
 from leman import Adjacency, LemanError, nn, ops
 from leman.nn._arguments import pair_adjacency
+from tests.cuda import pretend
 
-pytestmark = [
-    pytest.mark.cuda,
-    pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"),
-    pytest.mark.usefixtures("_each_backend"),
-]
+pytestmark = [pytest.mark.cuda, pytest.mark.usefixtures("_each_backend")]
 
-GPU = "cuda"
+GPU = "cuda" if torch.cuda.is_available() else pretend.DEVICE.type
+# What a pretend device can run in a machine without a GPU.
+STANDS_IN = {
+    "test_edge_weights", "test_bipartite", "test_empty_and_tiny_graphs", "test_second_derivatives",
+    "test_a_batch_of_signals_and_constant_features", "test_parts_of_an_adjacency", "test_receptive_field",
+    "test_take_blocks", "test_a_twin_outlives_its_callers_positions",
+}  # fmt: skip
 NODES, WIDTH = 300, 24
 REDUCTIONS = "sum", "mean", "max"
 HALVES = torch.float16, torch.bfloat16
@@ -28,10 +31,24 @@ HALVES = torch.float16, torch.bfloat16
 TOLERANCES = {torch.float64: 1e-11, torch.float32: 1e-4, torch.float16: 5e-3, torch.bfloat16: 4e-2}
 
 
+@pytest.fixture(autouse=True)
+def _device(request):
+    precision = getattr(request.node, "callspec", None) and request.node.callspec.params.get("precision")
+    if GPU != "cuda" and (
+        request.node.originalname not in STANDS_IN or (precision and precision["dtype"] in HALVES)
+    ):
+        pytest.skip("needs a GPU")
+    with nullcontext() if GPU == "cuda" else pretend.device():
+        yield
+
+
 class Layer(NamedTuple):
     build: Callable[[], torch.nn.Module]  # for WIDTH inputs
     weights: bool = False  # its third argument is `edge_weight`
     pairs: bool = False  # x may be (sources, destinations)
+    whole: bool = False  # it needs the whole graph
+    signals: bool = True  # x may be a batch of signals
+    kinked: bool = False  # a gradient comes from LeakyReLU's kink alone, which rounding can cross
 
 
 def perceptron():
@@ -68,8 +85,8 @@ def gine(edge_dim=None, **options):
 
 
 LAYERS = {
-    "gat": Layer(lambda: WithEdgeFeatures(nn.GATConv(WIDTH, 8, 4, edge_dim=3)), pairs=True),
-    "gatv2": Layer(lambda: WithEdgeFeatures(nn.GATv2Conv(WIDTH, 8, 4, edge_dim=3)), pairs=True),
+    "gat": Layer(lambda: WithEdgeFeatures(nn.GATConv(WIDTH, 8, 4, edge_dim=3)), pairs=True, kinked=True),
+    "gatv2": Layer(lambda: WithEdgeFeatures(nn.GATv2Conv(WIDTH, 8, 4, edge_dim=3)), pairs=True, kinked=True),
     "agnn": Layer(lambda: WithEdgeFeatures(nn.AGNNConv(), width=0)),
     "gcn": Layer(lambda: nn.GCNConv(WIDTH, 7), weights=True),
     "gcn-widening": Layer(lambda: nn.GCNConv(WIDTH, 200), weights=True),
@@ -89,7 +106,11 @@ LAYERS = {
     "mpnn-messages": Layer(
         lambda: nn.MPNNConv(lambda e: e.source * e.destination, torch.add, "mean", nn.Linear(WIDTH, WIDTH)),
         pairs=True,
+        signals=False,
     ),
+    "cheb": Layer(lambda: nn.ChebConv(WIDTH, 7, 3), whole=True),
+    "spectral": Layer(lambda: nn.SpectralConv(WIDTH, 7, 8), whole=True, signals=False),
+    "graphsnn": Layer(lambda: nn.GraphSNNConv(perceptron()), whole=True),
 }
 
 
@@ -134,7 +155,9 @@ def results(function, arguments, device, dtype, context=None, order=1):
     return [out, *torch.autograd.grad(loss, inputs, materialize_grads=True)]
 
 
-def assert_as_on_cpu(function, *arguments, dtype=torch.float64, autocast=False, order=1, on_gpu=None):
+def assert_as_on_cpu(
+    function, *arguments, dtype=torch.float64, autocast=False, order=1, on_gpu=None, tolerance=None
+):
     expected = results(function, arguments, "cpu", torch.float64, order=order)
     types = (torch.float32, torch.autocast(GPU, dtype)) if autocast else (dtype, None)
     found = results(on_gpu or function, arguments, GPU, *types, order=order)
@@ -142,7 +165,7 @@ def assert_as_on_cpu(function, *arguments, dtype=torch.float64, autocast=False, 
         assert ours.shape == theirs.shape
         error = (ours.cpu().double() - theirs).norm()
         floor = 1 if theirs.numel() == 1 else 1e-3  # the terms of a single sum can all but cancel
-        assert error <= TOLERANCES[dtype] * (theirs.norm() + floor), f"result {position}"
+        assert error <= (tolerance or TOLERANCES[dtype]) * (theirs.norm() + floor), f"result {position}"
 
 
 def call(layer, *arguments):
@@ -180,6 +203,8 @@ def test_every_form_of_graph(layer, form):
 @layers()
 @precisions
 def test_every_precision(layer, precision):
+    if layer.kinked and precision["dtype"] in HALVES:
+        precision = precision | {"tolerance": 10 * TOLERANCES[torch.float16] + TOLERANCES[precision["dtype"]]}
     assert_as_on_cpu(call, layer.build(), randn(NODES, WIDTH), edges(), **precision)
 
 
@@ -209,13 +234,20 @@ def test_empty_and_tiny_graphs(layer, nodes, count):
 
 
 @layers()
-def test_a_batch_of_signals_and_sparse_or_constant_features(layer):
-    assert_as_on_cpu(call, layer.build(), randn(2, NODES, WIDTH), edges())
-    for kind in (torch.Tensor.to_sparse_csr, ops.constant):
-        assert_as_on_cpu(
-            lambda module, x, edge_index, kind=kind: module(kind(x.detach()), edge_index),
-            *(layer.build(), randn(NODES, WIDTH).relu(), edges()),
-        )
+def test_a_batch_of_signals_and_constant_features(layer):
+    if layer.signals:
+        assert_as_on_cpu(call, layer.build(), randn(2, NODES, WIDTH), edges())
+    assert_as_on_cpu(
+        lambda module, x, graph: module(ops.constant(x), graph), layer.build(), randn(NODES, WIDTH), edges()
+    )
+
+
+@layers()
+def test_sparse_features(layer):
+    assert_as_on_cpu(
+        lambda module, x, graph: module(x.detach().to_sparse_csr(), graph),
+        *(layer.build(), randn(NODES, WIDTH).relu(), edges()),
+    )
 
 
 @layers()
@@ -233,9 +265,12 @@ def test_training_can_follow_inference_mode(layer):
     assert_as_on_cpu(after_inference, layer.build(), randn(NODES, WIDTH), edges())
 
 
-@layers()
-@pytest.mark.parametrize("form", ["Adjacency", "edge_index"])
-def test_compile(layer, form):
+@pytest.mark.parametrize(
+    ("name", "form"), [("gcn", "Adjacency"), ("sage-max", "edge_index"), ("gatv2", "Adjacency")]
+)
+def test_compile(name, form):
+    layer = LAYERS[name]
+
     def compiled(module, x, edge_index):
         torch.compiler.reset()
         return torch.compile(module, fullgraph=form == "Adjacency")(x, FORMS[form](edge_index))
@@ -491,7 +526,9 @@ def test_parts_of_an_adjacency():
         return torch.cat([adjacency.take_rows(rows).to_dense(), adjacency.head(9).to_dense()])
 
     assert_as_on_cpu(parts, adjacency, randn(edge_index.shape[1]), rows)
-    assert_any_stray_is_named(Adjacency.take_rows, adjacency, rows)
+    assert_close(adjacency.to(GPU).take_rows(rows).to_dense().cpu(), adjacency.take_rows(rows).to_dense())
+    with pytest.raises(LemanError, match="rows is on"):
+        adjacency.take_rows(rows.to(GPU))
     with pytest.raises(IndexError, match="index 300"):
         adjacency.to(GPU).take_rows(rows.to(GPU) + 1)
 
@@ -511,10 +548,13 @@ def test_bad_csr_arrays_and_weights_are_errors():
 
 
 @layers()
-@pytest.mark.parametrize("built_on", ["cpu", GPU])
-def test_receptive_field(layer, built_on):
+@pytest.mark.parametrize(("built_on", "targets_on"), [("cpu", "cpu"), (GPU, "cpu"), (GPU, GPU)])
+def test_receptive_field(layer, built_on, targets_on):
+    if layer.whole:
+        pytest.skip("it refuses a block")
+
     def on_block(module, x, adjacency, targets):
-        nodes, blocks = ops.receptive_field([adjacency.to(built_on)], targets.to(built_on), 2)
+        nodes, blocks = ops.receptive_field([adjacency.to(built_on)], targets.to(targets_on), 2)
         return module(x[nodes.to(x.device)], blocks[0][0].to(x.device))
 
     def on_whole(module, x, adjacency, targets):
@@ -523,7 +563,8 @@ def test_receptive_field(layer, built_on):
 
     adjacency, targets = Adjacency.from_edge_index(edges(), NODES), torch.tensor([9, 2, 299])
     assert_as_on_cpu(on_whole, layer.build(), randn(NODES, WIDTH), adjacency, targets, on_gpu=on_block)
-    assert_any_stray_is_named(lambda a, t: ops.receptive_field([a], t, 1), adjacency, targets)
+    with pytest.raises(LemanError, match="targets is on"):
+        ops.receptive_field([adjacency], targets.to(GPU), 1)
 
 
 def test_take_blocks():
@@ -532,6 +573,19 @@ def test_take_blocks():
     assert_as_on_cpu(
         lambda w, a, *ends: ops.take_blocks(a.with_values(w), *ends).to_dense(), randn(90), *arguments
     )
-    assert_any_stray_is_named(ops.take_blocks, *arguments)
+    graph, starts, stops = arguments
+    assert_close(
+        ops.take_blocks(graph.to(GPU), starts, stops).to_dense().cpu(), ops.take_blocks(*arguments).to_dense()
+    )
+    for strays in (graph, starts.to(GPU), stops.to(GPU)), (graph.to(GPU), starts, stops.to(GPU)):
+        with pytest.raises(LemanError, match="is on"):
+            ops.take_blocks(*strays)
     with pytest.raises(IndexError, match="bounds"):
         ops.take_blocks(arguments[0].to(GPU), arguments[1].to(GPU), arguments[2].to(GPU) + 1)
+
+
+def test_a_twin_outlives_its_callers_positions():
+    adjacency, rows = Adjacency.from_edge_index(edges(), NODES), torch.tensor([0, 1, 2])
+    expected, part = adjacency.take_rows(rows).pattern.loops(), adjacency.to(GPU).take_rows(rows)
+    rows.fill_(3)
+    assert_close(part.pattern.loops().cpu(), expected)

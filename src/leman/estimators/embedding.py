@@ -26,7 +26,7 @@ class GraLSP(TransformerMixin, Configurable):
     Args:
         dimensions: By default 128, or 32 for the paper's model.
         preset: "default", or "paper" for the network of Jin, Song & Shi (2020).
-        seed: Fixes the result, on one machine and number of threads.
+        seed: Fixes the result, on one machine's CPU and number of threads.
         threads: By default, as many as torch uses.
         device: As for `NodeClassifier`. Walks are always made on the host.
         verbose: Show a progress bar.

@@ -210,7 +210,11 @@ class Adjacency:
         check_indices(rows, self.shape[0], "rows")
         taken = self.pattern.take_rows(rows)
         part = Adjacency(Pattern(taken.indptr, taken.indices, self.shape[1]), self._values_at(taken))
-        return part if rows.device == self.device else part.twinned(partial(self.on_host().take_rows, rows))
+        return (
+            part
+            if rows.device == self.device
+            else part.twinned(partial(self.on_host().take_rows, rows.clone()))
+        )
 
     def to_dense(self, dtype: torch.dtype | None = None) -> Tensor:
         values = torch.ones(self.num_entries, device=self.device) if self.values is None else self.values

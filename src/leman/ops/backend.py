@@ -37,6 +37,10 @@ def use_triton(enabled: bool = True) -> None:
     _interpreted = triton.knobs.runtime.interpret
 
 
+def uses_triton() -> bool:
+    return bool(_kernels)
+
+
 def triton_kernel(name: str, first: Tensor) -> Callable[..., Any] | None:
     """The kernel that an operator should run on its `first` argument, if any."""
     return _kernels.get(name) if _kernels and (first.is_cuda or (_interpreted and first.is_cpu)) else None

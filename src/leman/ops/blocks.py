@@ -92,7 +92,7 @@ def _cut_on_device(graph: Adjacency, starts: Tensor, stops: Tensor) -> Adjacency
     indices = rows.pattern.indices + moves.index_select(0, rows.pattern.rows())
     check_indices(indices, len(nodes), "an edge that leaves the blocks")
     blocks = Adjacency(Pattern(rows.pattern.indptr, indices, len(nodes)), rows.values, graph.symmetric)
-    return blocks.twinned(partial(take_blocks, graph.on_host(), starts, stops))
+    return blocks.twinned(partial(take_blocks, graph.on_host(), starts.clone(), stops.clone()))
 
 
 _take_blocks = operator(structure.take_blocks, INDICES)

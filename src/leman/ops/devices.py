@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import torch
 
 from leman.errors import LemanError
+from leman.ops.backend import uses_triton
 
 _ON_CPU = "--device cpu (device='cpu')"
 
@@ -41,7 +42,8 @@ def gpu_memory_errors() -> Iterator[None]:
             "CUDA.*out of memory|CUBLAS_STATUS_ALLOC_FAILED", str(error)
         ):
             raise
+        fused = "" if uses_triton() else "set LEMAN_TRITON=1, which most layers need far less with; or "
         raise LemanError(
-            "the GPU ran out of memory. Lower hidden, layers, batch_size or dimensions; or set "
-            f"LEMAN_TRITON=1, whose kernels store nothing for each edge and column; or use {_ON_CPU}"
+            "the GPU ran out of memory. Lower hidden, layers, batch_size or dimensions; "
+            f"or {fused}use {_ON_CPU}"
         ) from error

@@ -12,7 +12,7 @@ _deferring = ContextVar("deferring", default=False)
 
 
 def send(values: Tensor | np.ndarray, device: torch.device | str) -> Tensor:
-    """The values on the device. A copy from the host does not wait for the device's earlier work."""
+    """The values on the device. A copy from the host does not ask to wait, though a large one may have to."""
     tensor = values if isinstance(values, Tensor) else torch.from_numpy(values)
     if not tensor.is_cpu or torch.device(device).type == "cpu" or torch.compiler.is_compiling():
         return tensor.to(device)

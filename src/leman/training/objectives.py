@@ -27,7 +27,10 @@ class Classification:
         return torch.from_numpy(np.maximum(self.encoding.transform(targets), -1))
 
     def loss(self, outputs: Tensor, goal: Tensor) -> Tensor:
-        return torch.nn.functional.cross_entropy(self._logits(outputs), goal, ignore_index=-1)
+        logits = self._logits(outputs)
+        if not logits.is_cpu:  # there, only the form for a matrix can be made deterministic
+            logits, goal = logits.mT.flatten(0, 1), goal.flatten()
+        return torch.nn.functional.cross_entropy(logits, goal, ignore_index=-1)
 
     def predict(self, outputs: Tensor) -> np.ndarray:
         """Probabilities of shape (rows, targets, classes)."""
