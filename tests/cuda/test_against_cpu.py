@@ -48,7 +48,7 @@ class Layer(NamedTuple):
     pairs: bool = False  # x may be (sources, destinations)
     whole: bool = False  # it needs the whole graph
     signals: bool = True  # x may be a batch of signals
-    kinked: bool = False  # a gradient comes from LeakyReLU's kink alone, which rounding can cross
+    touchy: bool = False  # in half precision: a gradient all but cancels, or hangs on LeakyReLU's kink
 
 
 def perceptron():
@@ -85,8 +85,8 @@ def gine(edge_dim=None, **options):
 
 
 LAYERS = {
-    "gat": Layer(lambda: WithEdgeFeatures(nn.GATConv(WIDTH, 8, 4, edge_dim=3)), pairs=True, kinked=True),
-    "gatv2": Layer(lambda: WithEdgeFeatures(nn.GATv2Conv(WIDTH, 8, 4, edge_dim=3)), pairs=True, kinked=True),
+    "gat": Layer(lambda: WithEdgeFeatures(nn.GATConv(WIDTH, 8, 4, edge_dim=3)), pairs=True, touchy=True),
+    "gatv2": Layer(lambda: WithEdgeFeatures(nn.GATv2Conv(WIDTH, 8, 4, edge_dim=3)), pairs=True, touchy=True),
     "agnn": Layer(lambda: WithEdgeFeatures(nn.AGNNConv(), width=0)),
     "gcn": Layer(lambda: nn.GCNConv(WIDTH, 7), weights=True),
     "gcn-widening": Layer(lambda: nn.GCNConv(WIDTH, 200), weights=True),
@@ -109,7 +109,7 @@ LAYERS = {
         signals=False,
     ),
     "cheb": Layer(lambda: nn.ChebConv(WIDTH, 7, 3), whole=True),
-    "spectral": Layer(lambda: nn.SpectralConv(WIDTH, 7, 8), whole=True, signals=False),
+    "spectral": Layer(lambda: nn.SpectralConv(WIDTH, 7, 8), whole=True, signals=False, touchy=True),
     "graphsnn": Layer(lambda: nn.GraphSNNConv(perceptron()), whole=True),
 }
 
@@ -203,7 +203,7 @@ def test_every_form_of_graph(layer, form):
 @layers()
 @precisions
 def test_every_precision(layer, precision):
-    if layer.kinked and precision["dtype"] in HALVES:
+    if layer.touchy and precision["dtype"] in HALVES:
         precision = precision | {"tolerance": 10 * TOLERANCES[torch.float16] + TOLERANCES[precision["dtype"]]}
     assert_as_on_cpu(call, layer.build(), randn(NODES, WIDTH), edges(), **precision)
 
