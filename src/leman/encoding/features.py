@@ -16,10 +16,12 @@ from leman.encoding.selection import reason_to_leave_out
 from leman.errors import LemanError
 from leman.graph import Categories, Column, Graph, owners
 from leman.graph.columns import comparable
+from leman.limits import check_memory
 
 _VERSION = 1
 _BLOCKS: tuple[type[Block], ...] = (Numbers, OneHot, FeatureMatrix, Weights, Degrees)
 _SPARSE_FROM_WIDTH, _SPARSE_UP_TO_DENSITY = 128, 0.25
+_BYTES_PER_FEATURE = 200  # its statistics, though a sparse matrix need store nothing of it
 _CONSTANT = "the same on all training edges"
 
 
@@ -197,6 +199,8 @@ def _fit_categories(columns: dict[str, Categories], part: str) -> _Fit:
 
 
 def _fit_matrix(matrix: Matrix) -> _Fit:
+    width = matrix.shape[1]
+    check_memory(_BYTES_PER_FEATURE * width, f"{width:,} features", "number the features without gaps")
     gaps = np.isnan(matrix if isinstance(matrix, np.ndarray) else matrix.data).sum()
     notes = [f"imputed and flagged {gaps:,} missing values in the feature matrix"] if gaps else []
     block = FeatureMatrix(Scaling.fit(matrix, keep_geometry=True))

@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+import zipfile
 from collections import Counter
 from dataclasses import dataclass
 from itertools import chain
@@ -15,11 +16,13 @@ import scipy.sparse
 from leman.errors import LemanError
 from leman.io.files import format_suffix, read_bytes, read_text, readable_as
 from leman.io.wording import count, listing, quote
+from leman.limits import check_memory
 
 logger = logging.getLogger(__name__)
 
 Matrix: TypeAlias = np.ndarray | scipy.sparse.csr_array
 _MAX_INDEX = 1 << 24
+_BYTES_PER_ROW = 150  # matching it to a node, though a sparse file need store nothing of it
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ def read_feature_file(path: Path, ids: np.ndarray, table_rows: int | None, encod
     if suffix == ".json":
         matrix, owners = _read_index_lists(path, encoding)
     elif suffix in (".npy", ".npz"):
-        matrix, owners = _read_arrays(path)
+        matrix, owners = read_arrays(path)
     else:
         raise LemanError(f"{path}: --features takes .npy, .npz or .json. For a table, use --nodes.")
     if owners is None and table_rows is None:
@@ -64,10 +67,10 @@ def read_feature_file(path: Path, ids: np.ndarray, table_rows: int | None, encod
         logger.info("%s: %s only in this file, and kept as isolated", path, count(len(row_of), "node"))
         ids = np.concatenate([ids, np.array(list(row_of), object)])
         rows = np.concatenate([rows, list(row_of.values())])
-    return Features(ids, _gather(matrix, rows), is_open=suffix == ".json")
+    return Features(ids, gather_rows(matrix, rows), is_open=suffix == ".json")
 
 
-def _gather(matrix: Matrix, rows: np.ndarray) -> Matrix:
+def gather_rows(matrix: Matrix, rows: np.ndarray) -> Matrix:
     """Row -1 is missing: NaN in a dense matrix, and empty in a sparse one."""
     if isinstance(matrix, np.ndarray):
         gathered = matrix[rows]
@@ -114,18 +117,24 @@ def _unmatched(path: Path, cause: str) -> LemanError:
     )
 
 
-def _read_arrays(path: Path) -> tuple[Matrix, list[str] | None]:
+def read_arrays(path: Path) -> tuple[Matrix, list[str] | None]:
     data = read_bytes(path)
     if not data.startswith((b"\x93NUMPY", b"PK")):
         raise LemanError(f"{path}: this is not a NumPy file. Save the matrix with numpy.save.")
-    with readable_as("a matrix of numbers", path, KeyError, MemoryError):
+    with readable_as("a matrix of numbers", path, KeyError, IndexError, MemoryError):
+        _check_claimed_size(path, data)
         loaded = np.load(io.BytesIO(data), allow_pickle=False)
         arrays = {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
         ids = arrays.pop("ids", None)
         if {"format", "shape", "data"} <= arrays.keys():
+            claimed = int(arrays["shape"].flat[0])
+            check_memory(
+                _BYTES_PER_ROW * claimed, f"{path}: {count(claimed, 'row')}", "check the file's shape"
+            )
             matrix = scipy.sparse.load_npz(io.BytesIO(data))
             if hasattr(matrix, "check_format"):  # SciPy's own kernels trust the indices
                 matrix.check_format(full_check=True)
+            check_memory(8 * matrix.shape[0], f"{path}: its {matrix.shape[0]:,} rows", "check the file")
             matrix = scipy.sparse.csr_array(matrix)
         elif len(arrays) == 1:
             matrix = np.asarray(arrays.popitem()[1])
@@ -141,6 +150,13 @@ def _read_arrays(path: Path) -> tuple[Matrix, list[str] | None]:
         row = (abs(matrix) == np.inf).nonzero()[0][0]
         raise LemanError(f"{path}, row {row} (from 0): a feature is infinite. Write NaN for a missing value.")
     return matrix, None if ids is None else list(map(str, ids.tolist()))
+
+
+def _check_claimed_size(path: Path, data: bytes) -> None:
+    if data.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        check_memory(size, f"{path}: its arrays, unpacked,", "save a sparse matrix, or a smaller one")
 
 
 def _read_index_lists(path: Path, encoding: str | None) -> tuple[Matrix, list[str]]:
