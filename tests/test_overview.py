@@ -77,6 +77,11 @@ def test_a_set_with_empty_and_disconnected_graphs():
     assert describe(nx.empty_graph(0))["degrees"] is None
 
 
+def test_rejected_molecules_are_counted():
+    pytest.importorskip("rdkit")
+    assert describe(GraphSet.from_smiles(["CCO", "C(", "[Na+].[Cl-]"]))["rejected_molecules"] == 1
+
+
 def test_the_uses_of_columns_are_those_of_a_fitted_model():
     nodes = np.arange(40)
     columns = {

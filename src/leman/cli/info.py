@@ -146,6 +146,8 @@ def _column_uses(uses: Mapping[str, Facts]) -> Rows:
 
 
 def _changes(facts: Facts) -> Rows:
+    if rejected := facts["rejected_molecules"]:
+        yield "rejected", f"{rejected:,} of the molecules, which count above as empty graphs"
     notes = facts["reading_notes"]
     if notes and sys.stdout.isatty() and sys.stderr.isatty():  # they are on the screen already
         yield "in reading", "see the notes above for what was dropped, merged or guessed"

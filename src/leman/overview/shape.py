@@ -40,7 +40,7 @@ def shape_facts(data: Graph | GraphSet, edges: Edges) -> dict[str, Any]:
         "out_degrees": summary(outward) if directed else None,
         "components": int(count),
         "largest_component": int(np.bincount(component).max(initial=0)),
-        **dict.fromkeys(["graph_sizes", "empty_graphs", "disconnected_graphs"]),
+        **dict.fromkeys(["graph_sizes", "empty_graphs", "disconnected_graphs", "rejected_molecules"]),
     }
     if isinstance(data, GraphSet):
         home = np.zeros(count, np.int64)
@@ -48,6 +48,7 @@ def shape_facts(data: Graph | GraphSet, edges: Edges) -> dict[str, Any]:
         facts["graph_sizes"] = summary(data.sizes)
         facts["empty_graphs"] = int(np.count_nonzero(data.sizes == 0))
         facts["disconnected_graphs"] = int(np.count_nonzero(np.bincount(home) > 1))
+        facts["rejected_molecules"] = None if data.smiles is None else int(data.rejected.sum())
     return facts
 
 
