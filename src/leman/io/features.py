@@ -121,20 +121,17 @@ def read_arrays(path: Path) -> tuple[Matrix, list[str] | None]:
     data = read_bytes(path)
     if not data.startswith((b"\x93NUMPY", b"PK")):
         raise LemanError(f"{path}: this is not a NumPy file. Save the matrix with numpy.save.")
-    with readable_as("a matrix of numbers", path, KeyError, IndexError, MemoryError):
+    with readable_as("a matrix of numbers", path, KeyError, MemoryError):
         _check_claimed_size(path, data)
         loaded = np.load(io.BytesIO(data), allow_pickle=False)
         arrays = {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
         ids = arrays.pop("ids", None)
         if {"format", "shape", "data"} <= arrays.keys():
-            claimed = int(arrays["shape"].flat[0])
-            check_memory(
-                _BYTES_PER_ROW * claimed, f"{path}: {count(claimed, 'row')}", "check the file's shape"
-            )
             matrix = scipy.sparse.load_npz(io.BytesIO(data))
             if hasattr(matrix, "check_format"):  # SciPy's own kernels trust the indices
                 matrix.check_format(full_check=True)
-            check_memory(8 * matrix.shape[0], f"{path}: its {matrix.shape[0]:,} rows", "check the file")
+            rows = matrix.shape[0]
+            check_memory(_BYTES_PER_ROW * rows, f"{path}: its {rows:,} rows", "check the file")
             matrix = scipy.sparse.csr_array(matrix)
         elif len(arrays) == 1:
             matrix = np.asarray(arrays.popitem()[1])
