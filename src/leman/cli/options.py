@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 DATA_HELP = "An edge list, a Planetoid folder, a TU folder or zip, or a graph6 or sparse6 file."
+_PUBLIC = "Or a public set, such as tu:MUTAG, planetoid:Cora or moleculenet:ESOL."
 _NODES, _FEATURES = "A table with one row per node.", "Node features: .npy, .npz or .json."
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
@@ -39,7 +40,7 @@ _guessed_column = functools.partial(_guess, metavar="COLUMN")
 class DataOptions:
     """What to read and how. Each field is a parameter of `leman.read`, and None where it was not given."""
 
-    path: Annotated[Path, typer.Argument(metavar="DATA", help=DATA_HELP)]
+    path: Annotated[Path, typer.Argument(metavar="DATA", help=f"{DATA_HELP} {_PUBLIC}")]
     nodes: Annotated[Path | None, _data(metavar="TABLE", help=_NODES)] = None
     graphs: Annotated[Path | None, _data(metavar="TABLE", help="A table with one row per graph_id.")] = None
     features: Annotated[Path | None, _data(metavar="FILE", help=_FEATURES)] = None
@@ -51,7 +52,8 @@ class DataOptions:
         None
     )
     columns: Annotated[
-        list[str] | None, _column("--column", help="Use this column, even of molecules, as a feature. Repeatable.")
+        list[str] | None,
+        _column("--column", help="Use this column, even of molecules, as a feature. Repeatable."),
     ] = None
     directed: Annotated[
         bool | None, _data("--directed/--undirected", help="Whether an edge points one way only.")
