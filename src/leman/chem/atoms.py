@@ -11,26 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from leman.chem.toolkit import Chem, parse, rdBase, rdCIPLabeler
+from leman.chem import stereo
+from leman.chem.toolkit import Chem, rdBase
 
 _ISOTOPE = re.compile(r"\[\d")
-_OTHER_SHAPE = re.compile(r"@(SP|TB|OH)")
-_SHAPES = {
-    Chem.ChiralType.CHI_SQUAREPLANAR: "SP",
-    Chem.ChiralType.CHI_TRIGONALBIPYRAMIDAL: "TB",
-    Chem.ChiralType.CHI_OCTAHEDRAL: "OH",
-}
-# Some seconds' worth. A protein needs under a thousand, but a symmetric cage may need no end of them.
-_CIP_COMPARISONS = 2_500_000
-# A stereo label's code is its position here.
-STEREO = (
-    "none",
-    *"RSrsEZezMPmp",
-    "@",
-    "@@",
-    *(f"{shape}{n}" for shape in _SHAPES.values() for n in range(31)),
-)
-_CODES = {label: code for code, label in enumerate(STEREO)}
 
 
 class Parsed(NamedTuple):
@@ -57,7 +41,7 @@ def bond_name(code: int) -> str:
 
 def parse_all(smiles: Sequence[str]) -> Parsed:
     with rdBase.BlockLogs():
-        molecules = [_labelled(text) if _has_stereo(text) else parse(text) for text in smiles]
+        molecules = list(map(stereo.labelled, smiles))
     sizes = np.array([0 if molecule is None else molecule.GetNumAtoms() for molecule in molecules], np.int64)
     kept = np.flatnonzero(sizes).tolist()
     texts, molecules = [smiles[i] for i in kept], [molecules[i] for i in kept]
@@ -75,13 +59,13 @@ def parse_all(smiles: Sequence[str]) -> Parsed:
         "hydrogens": atoms.ask(Chem.Atom.GetTotalNumHs),
         "isotope": atoms.ask(Chem.Atom.GetIsotope, only_if=_ISOTOPE.search),
         "radicals": atoms.ask(Chem.Atom.GetNumRadicalElectrons, only_if=lambda text: "[" in text),
-        "stereo": atoms.ask(_stereo, only_if=lambda text: "@" in text),
+        "stereo": atoms.ask(stereo.code, only_if=stereo.of_atoms),
     }
     of_bonds = {
         "bond": bonds.ask(Chem.Bond.GetBondType),
         "ring": bonds.ask(Chem.Bond.IsInRing),
         "conjugated": bonds.ask(Chem.Bond.GetIsConjugated),
-        "stereo": bonds.ask(_stereo, only_if=lambda text: "/" in text or "\\" in text or "|" in text),
+        "stereo": bonds.ask(stereo.code, only_if=stereo.of_bonds),
     }
     return Parsed(sizes, {name: values[order] for name, values in of_atoms.items()}, ends, of_bonds)
 
@@ -102,47 +86,3 @@ class _Parts:
         values = np.zeros(self.counts.sum(), np.int32)
         values[np.repeat(chosen, self.counts)] = np.fromiter(map(getter, parts), np.int32)
         return values
-
-
-def _has_stereo(smiles: str) -> bool:
-    return "@" in smiles or "/" in smiles or "\\" in smiles or "|" in smiles
-
-
-def _labelled(smiles: str) -> Any:
-    """The molecule with its CIP labels.
-
-    CIP has none for a square plane or an octahedron, and may give up on a cage. There the marks of the
-    canonical SMILES stand in, as they too are the same for any spelling.
-    """
-    if (molecule := parse(smiles)) is None:
-        return None
-    if _OTHER_SHAPE.search(smiles):
-        molecule = parse(Chem.MolToSmiles(molecule)) or molecule
-    try:
-        rdCIPLabeler.AssignCIPLabels(molecule, maxRecursiveIterations=_CIP_COMPARISONS)
-    except RuntimeError:
-        molecule = parse(Chem.MolToSmiles(molecule)) or molecule
-        _label_as_written(molecule)
-    if _OTHER_SHAPE.search(smiles):
-        for atom in molecule.GetAtoms():
-            if shape := _SHAPES.get(atom.GetChiralTag()):
-                atom.SetProp(
-                    "_CIPCode", f"{shape}{atom.GetPropsAsDict(True, True).get('_chiralPermutation', 0)}"
-                )
-    return molecule
-
-
-def _label_as_written(molecule: Any) -> None:
-    marks = {
-        Chem.ChiralType.CHI_TETRAHEDRAL_CCW: "@",
-        Chem.ChiralType.CHI_TETRAHEDRAL_CW: "@@",
-    }
-    for atom in molecule.GetAtoms():
-        atom.SetProp("_CIPCode", marks.get(atom.GetChiralTag(), "none"))
-    sides = {Chem.BondStereo.STEREOE: "E", Chem.BondStereo.STEREOZ: "Z"}
-    for bond in molecule.GetBonds():
-        bond.SetProp("_CIPCode", sides.get(bond.GetStereo(), "none"))
-
-
-def _stereo(part: Any) -> int:
-    return _CODES[part.GetProp("_CIPCode")] if part.HasProp("_CIPCode") else 0

@@ -14,8 +14,19 @@ except ImportError as error:
 __all__ = ["Chem", "explain", "parse", "rdBase", "rdCIPLabeler"]
 
 _ATOM_MAP = re.compile(r":\d+]")
-_STRICT: Any = Chem.SmilesParserParams()
-_STRICT.parseName = False  # or "CC O" would be ethane, named O
+_STEREO_MARK = re.compile(r"[@/\\|]")
+
+
+def _parameters(*, sanitize: bool) -> Any:
+    parameters: Any = Chem.SmilesParserParams()
+    parameters.sanitize = sanitize
+    parameters.parseName = False  # or "CC O" would be ethane, named O
+    # The parser's own removal can turn a ring's Z bond into E, and keeps the hydrogen of [H]/N=C(C)C.
+    parameters.removeHs = False
+    return parameters
+
+
+_FULL, _RAW = _parameters(sanitize=True), _parameters(sanitize=False)
 
 
 def parse(smiles: str) -> Any:
@@ -23,13 +34,21 @@ def parse(smiles: str) -> Any:
     if not _is_plain(smiles):
         return None
     # Maps go first, as RDKit would keep a stereocentre whose neighbours differ in nothing else.
-    molecule = Chem.MolFromSmiles(_ATOM_MAP.sub("]", smiles) if ":" in smiles else smiles, _STRICT)
+    molecule = _sanitized(_ATOM_MAP.sub("]", smiles) if ":" in smiles else smiles)
     if molecule is None or not molecule.GetNumAtoms():
         return None
-    if "[H" in smiles and molecule.GetNumHeavyAtoms() < molecule.GetNumAtoms():
-        # The parser keeps the hydrogen of [H]/N=C(C)C before it finds that the bond has no isomers.
+    if molecule.GetNumHeavyAtoms() < molecule.GetNumAtoms():
+        # Read again, as removing atoms loses what RDKit knew of stereo across rings.
         molecule = Chem.RemoveHs(molecule)
+        molecule = _sanitized(Chem.MolToSmiles(molecule)) or molecule
     return molecule
+
+
+def _sanitized(smiles: str) -> Any:
+    if _STEREO_MARK.search(smiles):
+        return Chem.MolFromSmiles(smiles, _FULL)
+    molecule = Chem.MolFromSmiles(smiles, _RAW)  # looking for stereo takes a quarter of the time
+    return None if molecule is None or Chem.SanitizeMol(molecule, catchErrors=True) else molecule
 
 
 def explain(smiles: str) -> str:
@@ -37,7 +56,7 @@ def explain(smiles: str) -> str:
     if not smiles:
         return "it is empty"
     with rdBase.BlockLogs():
-        raw = Chem.MolFromSmiles(smiles, sanitize=False) if _is_plain(smiles) else None
+        raw = Chem.MolFromSmiles(smiles, _RAW) if _is_plain(smiles) else None
         problems = [] if raw is None else Chem.DetectChemistryProblems(raw)
     return problems[0].Message().strip().rstrip(".") if problems else "it is not a SMILES"
 

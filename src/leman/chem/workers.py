@@ -7,8 +7,9 @@ from leman._jit import process_count
 
 T = TypeVar("T")
 
-# A chunk's Python objects stay in the cache, and a process repays its start from about four chunks on.
-CHUNK, CHUNKS_PER_PROCESS = 1000, 4
+# A chunk's molecules stay in the processor's cache, and a process repays its start from some thousands on.
+CHUNK, CHUNKS_PER_PROCESS = 125, 32
+_CHUNKS_PER_MESSAGE = 4
 
 
 def by_chunk(work: Callable[[Sequence[Any]], T], items: Sequence[Any]) -> list[T]:
@@ -20,4 +21,4 @@ def by_chunk(work: Callable[[Sequence[Any]], T], items: Sequence[Any]) -> list[T
     from joblib import Parallel, delayed
 
     # Loky's processes are not forks, which threads make unsafe, and never run the caller's script again.
-    return Parallel(processes, backend="loky", batch_size=1)(map(delayed(work), chunks))
+    return Parallel(processes, backend="loky", batch_size=_CHUNKS_PER_MESSAGE)(map(delayed(work), chunks))

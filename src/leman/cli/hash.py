@@ -1,7 +1,7 @@
 """`leman hash`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -36,8 +36,8 @@ def hash_graphs(
     from leman import wl
 
     with thread_limit(threads):
-        hashes = wl.hashes(graphs, rounds=rounds, edge_labels=edge_labels, features=count_numbers)
-    hashes = [None if rejected else text for text, rejected in zip(hashes, graphs.rejected, strict=True)]
+        found = wl.hashes(graphs, rounds=rounds, edge_labels=edge_labels, features=count_numbers)
+    hashes: Any = [None if rejected else text for text, rejected in zip(found, graphs.rejected, strict=True)]
     if output or not json:
         write_table({"id": graph_ids(graphs), "hash": hashes}, output)
     if json:

@@ -113,6 +113,8 @@ def audit(
     from leman.wl.rounds import checked_rounds
 
     data = as_graph_or_set(data)
+    if isinstance(data, GraphSet) and data.rejected.any():
+        data, splits = _without_rejected(data, given_folds(data, splits))
     task, names = ("graph", data.names) if isinstance(data, GraphSet) else ("node", data.ids)
     if not (size := len(data) if isinstance(data, GraphSet) else data.num_nodes):
         raise LemanError(f"there are no {task}s to audit")
@@ -157,3 +159,13 @@ def _confusions(
         )
         for group in sorted(groups, key=len, reverse=True)
     ]
+
+
+def _without_rejected(
+    molecules: GraphSet, folds: Sequence[Split] | None
+) -> tuple[GraphSet, list[Split] | None]:
+    """As empty graphs, rejected molecules would all count as copies. Folds get the new positions."""
+    kept = np.flatnonzero(~molecules.rejected)
+    moved = [Split(*(np.flatnonzero(np.isin(kept, rows)) for rows in fold)) for fold in folds or []]
+    names = kept if molecules.names is None else molecules.names[kept]
+    return molecules[kept].replace(names=names), moved or None

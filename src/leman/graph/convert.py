@@ -51,7 +51,7 @@ def as_graph(obj: Any) -> Graph:
 
 
 def as_graph_set(obj: Any) -> GraphSet:
-    """Convert a collection of graphs or SMILES, or a PyG `Dataset` or `Batch`. A `GraphSet` stays as it is."""
+    """Convert many graphs or SMILES, or a PyG `Dataset` or `Batch`. A `GraphSet` is returned as it is."""
     if isinstance(obj, GraphSet):
         return obj
     if is_pyg(obj, "Dataset") or is_pyg(obj, "Batch"):

@@ -61,7 +61,8 @@ def _as_text(molecule: Any, position: int) -> str:
 
 
 def _graph(size: int, ends: np.ndarray, atoms: dict[str, np.ndarray], bonds: dict[str, np.ndarray]) -> Graph:
-    from leman.chem.atoms import STEREO, bond_name, element_symbol
+    from leman.chem.atoms import bond_name, element_symbol
+    from leman.chem.stereo import LABELS
 
     kinds = _categories(bonds["bond"], bond_name)
 
@@ -78,14 +79,14 @@ def _graph(size: int, ends: np.ndarray, atoms: dict[str, np.ndarray], bonds: dic
         "degree": _categories(degrees),
         "aromatic": _categories(count(ends[:, of_kind("aromatic")]) > 0, _yes_or_no),
         "ring": _categories(count(ends[:, bonds["ring"] > 0]) > 0, _yes_or_no),
-        "stereo": _categories(atoms["stereo"], STEREO.__getitem__),
+        "stereo": _categories(atoms["stereo"], LABELS.__getitem__),
         # An undirected edge cannot say which end gives the electrons.
         "donated": _categories(count(ends[0, of_kind("dative")])),
     }
     edge_columns: dict[str, Column] = {
         "bond": kinds,
         "ring": _categories(bonds["ring"], _yes_or_no),
-        "stereo": _categories(bonds["stereo"], STEREO.__getitem__),
+        "stereo": _categories(bonds["stereo"], LABELS.__getitem__),
         "conjugated": bonds["conjugated"].astype(np.float32),
     }
     sources, destinations = ends.ravel(), ends[::-1].ravel()

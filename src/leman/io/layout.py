@@ -168,7 +168,9 @@ def _guess_separator(path: Path, lines: list[_Line], clues: Clues) -> str:
         named = [
             separator
             for separator, rows in splits.items()
-            if clues.is_header(rows[number]) and (number == 0 or len(rows[number]) == shapes[separator][0])
+            if clues.is_header(rows[number])
+            # Any title splits at its spaces, and one of its words may be a column's name.
+            and ((number == 0 and separator != WHITESPACE) or len(rows[number]) == shapes[separator][0])
         ]
         if named:
             return max(named, key=lambda s: (s != WHITESPACE and len(splits[s][number]) > 1, s == ","))

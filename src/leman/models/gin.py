@@ -31,6 +31,7 @@ class GIN(Network):
         "default": {},
         "paper": {"node": _PAPER, "graph": _PAPER | {"batch_size": 128, "head": "linear"}},
     }
+    for_molecules: ClassVar[dict[str, Any]] = {"layers": 3, "dropout": 0.2, "patience": 20}
 
     def layer_at(self, depth: int, inputs: int, outputs: int) -> Module:
         hidden, train_eps = self.settings["hidden"], self.settings["train_eps"]

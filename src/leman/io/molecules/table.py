@@ -1,6 +1,7 @@
 """What the columns of a table of molecules mean."""
 
 import logging
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -28,7 +29,14 @@ def or_molecules(clues: Clues, options: ReadOptions) -> Clues:
     """The clues for a table that may also turn out to hold molecules."""
     if options.smiles_column is not None:
         return molecule_clues(options)
-    return replace(clues, is_header=lambda row: clues.is_header(row) or any(map(names_smiles, row)))
+    return replace(clues, is_header=lambda row: clues.is_header(row) or _heads_molecules(row))
+
+
+def _heads_molecules(row: Sequence[str]) -> bool:
+    """A lone cell with blanks or separators in it is rather a title, or a row that was not split."""
+    if len(row) == 1:
+        return re.fullmatch(r"(?i)(canonical |isomeric |[^,;|\s]*)smiles[^,;|\s]*", row[0]) is not None
+    return any(map(names_smiles, row))
 
 
 def names_smiles(name: str) -> bool:
@@ -44,7 +52,7 @@ def molecule_clues(options: ReadOptions) -> Clues:
     wanted = {name.casefold() for name in given if name and not looks_numeric(name)}
 
     def is_header(row: Sequence[str]) -> bool:
-        return any(cell.casefold() in wanted or names_smiles(cell) for cell in row)
+        return any(cell.casefold() in wanted for cell in row) or _heads_molecules(row)
 
     return Clues(is_header, lambda row, others: False, default=lambda row: False)
 
@@ -64,10 +72,14 @@ def read_molecules(table: Table, options: ReadOptions, smiles_name: str | None =
     options.allow_only([*TABLE_OPTIONS, "smiles_column", "sep", "header"], table.path, "to molecules")
     if not len(table):
         raise table.error("the table has a header but no rows.")
+    id_is_smiles = options.id_column is not None and options.id_column == (
+        smiles_name or options.smiles_column
+    )
     [ignored] = find_ignored([table], options.ignore)
-    smiles_name, split_name, *found = table.claim(
+    smiles_name, id_name, split_name, *found = table.claim(
         ignored,
         ("--smiles-column", smiles_name or options.smiles_column),
+        ("--id-column", None if id_is_smiles else options.id_column),
         ("--split-column", options.split_column),
         *(("--target", name) for name in options.target),
         *(("--column", name) for name in options.columns or ()),
@@ -79,9 +91,7 @@ def read_molecules(table: Table, options: ReadOptions, smiles_name: str | None =
         raise table.error("--categorical applies only to a --target or a --column.", misplaced.pop())
     taken = {*ignored, *claimed, split_name}
     smiles_name = smiles_name or _guess_smiles_column(table, taken)
-    id_name = (
-        table.claim(taken - {None}, ("--id-column", options.id_column))[0] if options.id_column else None
-    )
+    id_name = smiles_name if id_is_smiles else id_name
     id_name = id_name or _guess_id_column(table, taken | {smiles_name}) or smiles_name
 
     # A mistake in these should not wait for the molecules.
