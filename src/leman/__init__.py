@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from leman.estimators.links import LinkPredictor
     from leman.evaluation import audit, evaluate
     from leman.graph import Graph, GraphSet
-    from leman.io import read
+    from leman.io import read, write
     from leman.models import register_model
     from leman.ops import Adjacency
     from leman.overview import describe
@@ -40,6 +40,7 @@ _HOMES = {
     "load": "estimators",
     "read": "io",
     "register_model": "models",
+    "write": "io",
 }
 _SUBMODULES = ("datasets", "metrics", "models", "nn", "ops", "splits", "structure", "walks", "wl")
 

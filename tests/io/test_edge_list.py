@@ -213,8 +213,6 @@ def test_encoding(write):
         ("e.csv", CLEAN, {"ignore": ["wieght"]}, "Did you mean 'weight'"),
         ("e.csv", CLEAN, {"source_column": "source", "weight_column": "source"}, "again by --weight-column"),
         ("e.csv", CLEAN, {"target": "label"}, "--target does not apply.*--nodes"),
-        ("e.csv", "name,smiles\na,CCO\n", {}, "molecules"),
-        ("e.csv", "graph_id,source,target\n1,a,b\n", {}, "many graphs"),
         ("e.csv", ",a,b,c\na,0,1,0\nb,1,0,1\nc,0,1,0\n", {}, "adjacency matrix"),
         ("e.mtx", "3 3 1\n1 2 1\n", {}, "Matrix Market"),
         ("e.txt", "%%MatrixMarket matrix\n3 3 1\n1 2 1\n", {}, "Matrix Market"),

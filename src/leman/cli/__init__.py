@@ -7,6 +7,7 @@ import typer
 
 import leman
 from leman.cli.audit import audit
+from leman.cli.convert import convert
 from leman.cli.dedupe import dedupe
 from leman.cli.distinguish import distinguish
 from leman.cli.embed import embed
@@ -33,6 +34,7 @@ app.command("hash")(hash_graphs)
 app.command()(kernel)
 app.command()(dedupe)
 app.command()(distinguish)
+app.command()(convert)
 
 
 def _print_version(asked: bool) -> None:

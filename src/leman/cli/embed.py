@@ -91,7 +91,7 @@ def embed(
         result |= {"graphs": len(read), "nodes": read.graph.num_nodes}
     prints_vectors = not (output or json or save) and read.targets is None
     if output or prints_vectors:
-        ids = read.names if isinstance(read, GraphSet) else read.ids
+        ids = read.names if isinstance(read, GraphSet) else read.id_columns()
         write_matrix(
             vectors, np.arange(len(vectors)) if ids is None else ids, model.get_feature_names_out(), output
         )

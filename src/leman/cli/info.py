@@ -21,18 +21,23 @@ Rows = Iterator[tuple[str, str]]
 @reads_data
 def info(data: DataOptions, json: JsonFlag = False) -> None:
     """Describe DATA: its size and shape, its targets, the use of each column, and what reading changed."""
-    from leman.overview import describe
-
-    with _logged() as notes:
-        read = data.read()
-    with data.blamed(read):
-        facts = describe(read) | {"reading_notes": notes}
+    _, facts = read_and_describe(data)
     if json:
         print_json(facts)
         return
     sections = _counts(facts), _shape(facts), _targets(facts), _inputs(facts), _changes(facts)
     rows = [row for section in map(list, sections) if section for row in (("", ""), *section)]
     print_rows(rows[1:])
+
+
+def read_and_describe(data: DataOptions) -> tuple[Any, Facts]:
+    """The graph or set, and what `--json` prints about it."""
+    from leman.overview import describe
+
+    with _logged() as notes:
+        read = data.read()
+    with data.blamed(read):
+        return read, describe(read) | {"reading_notes": notes}
 
 
 @contextmanager

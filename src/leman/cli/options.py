@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-DATA_HELP = "An edge list, a Planetoid folder, a TU folder or zip, or a graph6 or sparse6 file."
+DATA_HELP = "An edge list, molecules, a graph's file (GraphML, graph6, ...), or a Planetoid or TU set."
 _PUBLIC = "Or a public set, such as tu:MUTAG, planetoid:Cora or moleculenet:ESOL."
 _NODES, _FEATURES = "A table with one row per node.", "Node features: .npy, .npz or .json."
 

@@ -56,4 +56,7 @@ class Anchors(NamedTuple):
 
 
 def _ids(graph: Graph) -> pa.Array:
-    return from_text(list(map(str, graph.node_ids.tolist()))).cast(pa.large_string())
+    ids = map(str, graph.node_ids.tolist())
+    if graph.sides is not None:
+        ids = map("{}\0{}".format, graph.sides.codes.tolist(), ids)
+    return from_text(ids).cast(pa.large_string())

@@ -29,7 +29,7 @@ class Estimator(Configurable):
             classes of molecules, or "rmse".
         validation_fraction: The share of training rows held out for validation, if the split has none.
         ensemble: Train this many networks on one split, from different seeds, and answer with their mean.
-        seed: Fixes the result, on one machine and number of threads.
+        seed: Fixes the result, on one machine's CPU and number of threads.
         threads: By default, as many as torch uses, or without torch one per core.
         device: "cpu", "cuda", "cuda:N", or "auto" for the GPU if there is one. It may change after fitting.
         verbose: Show a progress bar.
@@ -159,7 +159,6 @@ class Estimator(Configurable):
         """
         data = self._convert(data)
         outputs, spreads = self._outputs_and_spreads(data)
-        ids = data.names if isinstance(data, GraphSet) else data.ids
         names = self.target_names_ or range(outputs.shape[1])
         suffixes = [""] if outputs.shape[1] == 1 else [f"_{name}" for name in names]
         columns = self._columns(outputs, suffixes)
@@ -170,7 +169,9 @@ class Estimator(Configurable):
             columns = beside | columns
         if isinstance(data, GraphSet) and data.smiles is not None:
             columns = {"smiles": data.smiles} | columns
-        return {"id": np.arange(len(outputs)) if ids is None else ids} | columns
+        if not isinstance(data, GraphSet):
+            return data.id_columns() | columns
+        return {"id": np.arange(len(outputs)) if data.names is None else data.names} | columns
 
     def predict_spread(self, data: Any) -> np.ndarray:
         """How far an ensemble's members disagree, in the shape of `predict`.

@@ -115,7 +115,8 @@ class LinkPredictor(Configurable):
     def top_links(self, data: Any, k: int = 10) -> dict[str, np.ndarray]:
         """Each node's `k` likeliest links that `data` lacks: `source`, `destination`, `rank`, `probability`.
 
-        A node has fewer rows if fewer nodes are left for it to link to.
+        A node has fewer rows if fewer nodes are left for it to link to. In a bipartite graph they are those
+        of the other side, and `side` says which one the `source` is on.
         """
         check_is_fitted(self)
         if not isinstance(k, Integral) or k < 1:
@@ -126,6 +127,7 @@ class LinkPredictor(Configurable):
         sources, destinations = pairs.T
         return {
             "source": graph.node_ids[sources],
+            **({} if graph.sides is None else {"side": graph.sides[sources].to_array()}),
             "destination": graph.node_ids[destinations],
             "rank": np.arange(1, len(pairs) + 1) - np.searchsorted(sources, sources),
             "probability": _probabilities(self.learner_.objective.predict(logits[:, None])),

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from leman.errors import LemanError
-from leman.graph.arrays import frozen, integers, object_array
+from leman.graph.arrays import frozen, integers, object_array, owners
 from leman.graph.columns import Categories, Column, as_label
 from leman.graph.targets import TEST, UNUSED, as_targets
 
@@ -84,6 +84,21 @@ def _column(title: str, values: Any) -> Column:
     if all(label is None or isinstance(label, int | float) for label in labels):
         return _floats(title, labels, 1)
     return Categories.from_values(labels)
+
+
+def sides(values: Any, indptr: np.ndarray, indices: np.ndarray) -> Categories | None:
+    if values is None:
+        return None
+    column = values if isinstance(values, Categories) else Categories.from_values(values)
+    length("sides", len(column), len(indptr) - 1, "node")
+    if len(column.values) != 2 or (column.codes < 0).any():
+        raise LemanError("sides must put each node on one of two sides")
+    if (within := column.codes[indices] == np.repeat(column.codes, np.diff(indptr))).any():
+        entry = int(within.argmax())
+        raise LemanError(
+            f"nodes {indices[entry]} and {owners(indptr)[entry]} (from 0) are joined, but on the same side"
+        )
+    return column
 
 
 def features(matrix: Any, size: int) -> np.ndarray | scipy.sparse.csr_array | None:

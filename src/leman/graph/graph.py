@@ -11,7 +11,7 @@ import scipy.sparse
 from leman.errors import LemanError
 from leman.graph import checks
 from leman.graph.arrays import check_range, frozen, index_dtype, integers, owners
-from leman.graph.columns import Column
+from leman.graph.columns import Categories, Column
 from leman.graph.ends import locate_ends
 from leman.graph.entries import Entries, resolve_repeats
 from leman.graph.record import Record
@@ -35,6 +35,8 @@ class Graph(Record):
         split: Per node, 0 for training, 1 for validation, 2 for test and -1 for none of them.
         duplicate_edges: How many listed edges repeated an earlier one and were merged into it.
         open_features: Whether `features` came from lists of indices, and so has no width of its own.
+        sides: For a bipartite graph, which of two named sides each node is on. Every edge joins the two,
+            and an id is unique only within its side.
     """
 
     indptr: np.ndarray
@@ -50,6 +52,7 @@ class Graph(Record):
     split: np.ndarray | None = None
     duplicate_edges: int = 0
     open_features: bool = False
+    sides: Categories | None = None
 
     def __post_init__(self) -> None:
         indices = integers("indices", self.indices)
@@ -74,6 +77,7 @@ class Graph(Record):
             "features": lambda matrix: checks.features(matrix, nodes),
             "duplicate_edges": int,
             "open_features": bool,
+            "sides": lambda sides: checks.sides(sides, self.indptr, self.indices),
         }
         checked = {name: check(changes[name]) for name, check in checkers.items() if name in changes}
         self._store(changes | checked | checks.supervision(changes, self._fields(), nodes, "node"))
@@ -218,6 +222,10 @@ class Graph(Record):
         """The user's name for each node, or else its position."""
         return np.arange(self.num_nodes) if self.ids is None else self.ids
 
+    def id_columns(self) -> dict[str, np.ndarray]:
+        """The columns that name the nodes in a table: `id` and, for a bipartite graph, `side`."""
+        return {"id": self.node_ids} | ({} if self.sides is None else {"side": self.sides.to_array()})
+
     @property
     def destinations(self) -> np.ndarray:
         """The node that each entry leads to; `indices` has the one that it comes from."""
@@ -248,6 +256,7 @@ class Graph(Record):
         parts = [f"nodes={self.num_nodes}", f"edges={self.num_edges}"]
         details = {
             "directed": self.directed,
+            "bipartite": self.sides is not None,
             "weighted": self.weights is not None,
             "node_columns": len(self.node_columns),
             "edge_columns": len(self.edge_columns),

@@ -3,17 +3,20 @@
 import logging
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
+from leman.graph import Column
 from leman.io.arrow import factorize, first_rows, is_empty, take
+from leman.io.columns import read_features
 from leman.io.layout import Clues
 from leman.io.numbers import looks_numeric, parse_numbers
 from leman.io.options import ReadOptions
+from leman.io.scopes import scoped
+from leman.io.sides import side_names, suggest_sides
 from leman.io.table import Table, name_key
-from leman.io.unsupported import refuse_graph_sets
 from leman.io.wording import count, listing, quote
 
 logger = logging.getLogger(__name__)
@@ -52,16 +55,34 @@ _WEIGHT_NAMES = ("weight", "weights", "edgeweight")
 
 @dataclass(frozen=True)
 class EdgeList:
-    """Edges as positions in `ids`, which are in order of first appearance."""
+    """Edges as positions in `ids`, which are in order of first appearance.
+
+    Attributes:
+        sides: The names of the two sides of a bipartite list, whose ids are `scoped` by them.
+    """
 
     ids: pa.Array
     sources: np.ndarray
     destinations: np.ndarray
     weights: np.ndarray | None
+    columns: dict[str, Column]
+    sides: tuple[str, str] | None = None
+
+    def renumbered(self, ids: pa.Array, positions: np.ndarray) -> "EdgeList":
+        """The same edges among other `ids`, in which the present ones have these positions."""
+        return replace(
+            self, ids=ids, sources=positions[self.sources], destinations=positions[self.destinations]
+        )
 
 
 def edge_list_clues(options: ReadOptions) -> Clues:
-    given = [options.source_column, options.destination_column, options.weight_column]
+    given = [
+        options.source_column,
+        options.destination_column,
+        options.weight_column,
+        options.graph_column,
+        *options.edge_feature,
+    ]
     wanted = {name.casefold() for name in given if name and not looks_numeric(name)}
 
     def is_header(row: Sequence[str]) -> bool:
@@ -81,28 +102,51 @@ def edge_list_clues(options: ReadOptions) -> Clues:
     return Clues(is_header, is_data, default)
 
 
-def read_edge_list(table: Table, options: ReadOptions, ignored: set[str]) -> EdgeList:
+def read_edge_list(
+    table: Table, options: ReadOptions, ignored: set[str], graph_column: str | None = None
+) -> EdgeList:
+    """With a `graph_column`, the ids are `scoped` by their graphs."""
     source, destination, weight = find_columns(table, options, ignored)
-    ids, sources, destinations = _number_ends(table, source, destination)
-    if table.unsure_of_header and not table.has_header:
+    if graph_column:
+        keys = {name: scoped(table.text(graph_column), table.text(name)) for name in (source, destination)}
+        table = replace(table, columns=table.columns | keys)
+    sides = side_names(table, source, destination) if options.bipartite else None
+    ids, sources, destinations = _number_ends(table, source, destination, sides)
+    if table.unsure_of_header and not table.has_header and not sides:
         _warn_if_first_edge_stands_alone(table, ids, sources, destinations)
+    values = read_edge_values(table, weight, options, {source, destination, *ignored})
+    return EdgeList(ids, sources, destinations, *values, sides)
+
+
+def read_edge_values(
+    table: Table, weight: str | None, options: ReadOptions, spent: set[str]
+) -> tuple[np.ndarray | None, dict[str, Column]]:
+    """The weights and the features. Whatever else is not `spent` is left out, with a note."""
     weights = None if weight is None else _read_weights(table, weight)
-    if unused := [name for name in table.columns if name not in {source, destination, weight, *ignored}]:
-        hint = "" if weight else "; to use one as the weight, pass --weight-column"
-        logger.info("%s: left out %s (%s)%s", table.path, count(len(unused), "column"), listing(unused), hint)
-    return EdgeList(ids, sources, destinations, weights)
+    features = [table.require(name, "--edge-feature") for name in options.edge_feature]
+    categorical = {name for name in map(table.find, options.categorical) if name}
+    if unused := [name for name in table.columns if name not in {weight, *features, *spent}]:
+        hint = "pass --edge-feature" if weight else "pass --weight-column or --edge-feature"
+        logger.info(
+            "%s: left out %s (%s); to use one, %s",
+            table.path,
+            count(len(unused), "column"),
+            listing(unused),
+            hint,
+        )
+    return weights, read_features(table, features, categorical)
 
 
 def find_columns(table: Table, options: ReadOptions, ignored: set[str]) -> tuple[str, str, str | None]:
-    source, destination, weight = given = table.claim(
+    source, destination, weight, *_ = given = table.claim(
         ignored,
         ("--source-column", options.source_column),
         ("--destination-column", options.destination_column),
         ("--weight-column", options.weight_column),
+        *(("--edge-feature", name) for name in options.edge_feature),
     )
     taken = ignored | {name for name in given if name}
-    if weight is None and (usual := table.find_usual(_WEIGHT_NAMES)) not in taken:
-        weight = usual
+    weight = weight or usual_weight(table, taken)
     free = [name for name in table.columns if name not in taken and name != weight]
     for pair in _END_NAMES + _ID_LIKE_NAMES:
         start, end = (table.find_usual([key]) for key in pair)
@@ -112,7 +156,6 @@ def find_columns(table: Table, options: ReadOptions, ignored: set[str]) -> tuple
             source, destination = start, end
             break
     named_ends = {name for name in (source, destination) if name}
-    refuse_graph_sets(table, taken | named_ends, molecules=len(named_ends) < 2)
     if source and destination:
         return source, destination, weight
 
@@ -134,6 +177,10 @@ def find_columns(table: Table, options: ReadOptions, ignored: set[str]) -> tuple
     return source, destination, weight
 
 
+def usual_weight(table: Table, taken: set[str]) -> str | None:
+    return table.find_usual(_WEIGHT_NAMES, without=taken)
+
+
 def has_usual_ends(table: Table) -> bool:
     return any(all(table.find_usual([key]) for key in pair) for pair in _END_NAMES + _ID_LIKE_NAMES)
 
@@ -152,7 +199,9 @@ def _refuse_matrix(table: Table) -> None:
         )
 
 
-def _number_ends(table: Table, source: str, destination: str) -> tuple[pa.Array, np.ndarray, np.ndarray]:
+def _number_ends(
+    table: Table, source: str, destination: str, sides: tuple[str, str] | None
+) -> tuple[pa.Array, np.ndarray, np.ndarray]:
     """Hash each column on a thread of its own, then merge the two far shorter lists of distinct ids."""
 
     def distinct(name: str) -> tuple[np.ndarray, pa.Array, np.ndarray]:
@@ -166,8 +215,12 @@ def _number_ends(table: Table, source: str, destination: str) -> tuple[pa.Array,
         (sources, source_ids, source_rows), (ends, end_ids, end_rows) = pool.map(
             distinct, (source, destination)
         )
+    if sides:
+        ids = pa.concat_arrays([scoped(sides[0], source_ids), scoped(sides[1], end_ids)])
+        return ids, sources, ends + len(source_ids)
     order = np.argsort(np.concatenate([source_rows, end_rows]), kind="stable")
     codes, ids = factorize(take(pa.chunked_array([source_ids, end_ids]), order))
+    suggest_sides(table, (source, destination), (len(source_ids), len(end_ids)), len(codes) - len(ids))
     merged = np.empty_like(codes)
     merged[order] = codes
     return ids, merged[sources], merged[len(source_ids) :][ends]

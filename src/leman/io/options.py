@@ -31,6 +31,9 @@ class ReadOptions:
     smiles_column: str | None = None
     categorical: tuple[str, ...] = ()
 
+    def is_edge_feature(self, name: str) -> bool:
+        return name.casefold() in map(str.casefold, self.edge_feature)
+
     def refuse(self, names: Collection[str], path: Path, reason: str) -> None:
         """Raise if one of these options was given, as none is ever passed over in silence."""
         for field in fields(self):

@@ -3,15 +3,19 @@
 import logging
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from leman.graph import Graph
-from leman.io.arrow import from_text, to_numpy
+from leman.graph.links import candidates
+from leman.io.arrow import from_text, take, to_numpy
 from leman.io.edge_list import edge_list_clues, find_columns, has_usual_ends
 from leman.io.files import TextFile
+from leman.io.frames import as_source, open_source
+from leman.io.graph_files import is_graph_file
 from leman.io.layout import Dialect
 from leman.io.lookalikes import lookalike
 from leman.io.options import ReadOptions
@@ -19,11 +23,14 @@ from leman.io.table import Table
 from leman.io.table_reader import read_table
 from leman.io.wording import count, listing, quote
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 logger = logging.getLogger(__name__)
 
 
 def read_pairs(
-    path: str | Path,
+    path: "str | Path | DataFrame",
     graph: Graph,
     edges: Path | None = None,
     *,
@@ -38,7 +45,8 @@ def read_pairs(
     `edges` is the graph's own file. The names of its two ends, and the options that it was read with, count
     where they fit this one.
     """
-    path, ids = Path(path), [str(name) for name in graph.node_ids.tolist()]
+    file = open_source(as_source(path, "the data frame of pairs"), encoding)
+    path, ids = file.path, [str(name) for name in graph.node_ids.tolist()]
     known = set(ids)
     options = ReadOptions(source_column=source_column, destination_column=destination_column)
     # The graph's ids settle what an edge list has to guess: a row that holds one is no header.
@@ -51,14 +59,23 @@ def read_pairs(
         default=known.isdisjoint,
     )
     dialect = Dialect(sep, header, encoding, shared=True)
-    table = read_table(TextFile(path, encoding), dialect, clues)
+    table = read_table(file, dialect, clues)
     if table.unsure_of_header and table.has_header:
         if not len(table):
             raise table.error(f"its only row names no node of the graph: {listing([*table.columns])}.")
         logger.warning(
             "%s: %s name no nodes, so they are taken for a header", path, listing([*table.columns])
         )
-    if table.has_header and edges and edges.is_file() and not has_usual_ends(table):
+    sides = [] if graph.sides is None else [table.find(str(side)) for side in graph.sides.values]
+    if sides and all(sides):
+        source_column, destination_column = sides
+    elif (
+        table.has_header
+        and edges
+        and edges.is_file()
+        and not is_graph_file(edges)
+        and not has_usual_ends(table)
+    ):
         own = read_table(TextFile(edges, encoding), dialect, usual)
         if own.has_header:
             source_column, destination_column, _ = find_columns(own, options, set())
@@ -66,15 +83,18 @@ def read_pairs(
     ends = _ends(table, source_column, destination_column, names)
     if unused := [name for name in table.columns if name not in ends]:
         logger.info("%s: left out %s (%s)", path, count(len(unused), "column"), listing(unused))
-    found = [pc.index_in(table.text(name), value_set=names) for name in ends]
+    owners, nodes = zip(*candidates(graph), strict=True)
+    found = [
+        pc.index_in(table.text(name), value_set=take(names, nodes[end])) for end, name in enumerate(ends)
+    ]
     if len(bad := np.argwhere(np.stack([to_numpy(pc.is_null(column)) for column in found], axis=1))):
         row, name = bad[0, 0], ends[bad[0, 1]]
         cell, rows = table.cell(name, row), count(len(np.unique(bad[:, 0])), "such row")
-        cause = f"the graph has no node {quote(cell)}" if cell else "this is empty"
-        twin = cell and lookalike(cell, ids)
+        cause = f"{owners[bad[0, 1]]} has no node {quote(cell)}" if cell else "this is empty"
+        twin = cell and lookalike(cell, (ids[node] for node in nodes[bad[0, 1]]))
         hint = f" Ids count as typed, and {cell!a} is not {twin!a}." if twin else ""
         raise table.error(f"{cause} ({rows}).{hint}", name, row)
-    return np.stack([to_numpy(column) for column in found], axis=1, dtype=np.int64)
+    return np.stack([nodes[end][to_numpy(found[end])] for end in (0, 1)], axis=1, dtype=np.int64)
 
 
 def _ends(table: Table, source: str | None, destination: str | None, ids: pa.Array) -> tuple[str, str]:

@@ -10,6 +10,7 @@ from leman.io.exp import is_exp, read_exp
 from leman.io.files import TextFile
 from leman.io.frames import Frame, as_source
 from leman.io.graph6 import is_graph6, read_graph6
+from leman.io.graph_files import is_graph_file, read_graph_file
 from leman.io.molecules import is_molecule_file, read_molecule_file
 from leman.io.options import ReadOptions
 from leman.io.planetoid import is_planetoid, read_planetoid
@@ -103,6 +104,8 @@ def read(
         categorical=_names(categorical),
     )
     data = _read_by_format(source, options)
+    if directed is False and isinstance(data, Graph):
+        data = data.undirected()
     graph = data.graph if isinstance(data, GraphSet) else data
     if graph.duplicate_edges:
         logger.info("%s: merged %s", path, count(graph.duplicate_edges, "repeated edge"))
@@ -115,6 +118,8 @@ def _read_by_format(path: Path | Frame, options: ReadOptions) -> Graph | GraphSe
         return read_tables(path, options)
     if is_planetoid(path):
         return read_planetoid(path, options)
+    if is_graph_file(path):
+        return read_graph_file(path, options)
     if is_tu_set(path):
         return read_tu_set(path, options)
     file = TextFile(path, options.encoding)

@@ -42,7 +42,7 @@ class Table:
     unsure_of_header: bool = False
 
     def __len__(self) -> int:
-        return len(next(iter(self.columns.values())))
+        return len(next(iter(self.columns.values()), ()))
 
     @property
     def has_header(self) -> bool:
@@ -50,7 +50,7 @@ class Table:
 
     def text(self, name: str) -> pa.ChunkedArray:
         column = self.columns[name]
-        if self.separator is not None:
+        if self.separator is not None and pa.types.is_string(column.type):
             return column
         try:
             text = pc.utf8_trim_whitespace(column.cast(pa.string()))
@@ -118,19 +118,26 @@ def find_ignored(tables: Sequence[Table], names: Iterable[str]) -> list[set[str]
     """Each table's columns among `names`. A name that no table has is an error."""
     ignored: list[set[str]] = [set() for _ in tables]
     for name in names:
-        found = [table.find(name) for table in tables]
-        if not any(found):
-            raise _absent(tables, name, "--ignore")
-        for columns, column in zip(ignored, found, strict=True):
+        for columns, column in zip(ignored, require_any(tables, name, "--ignore"), strict=True):
             columns.update([column] if column else [])
     return ignored
+
+
+def require_any(tables: Sequence[Table], name: str, option: str) -> list[str | None]:
+    """Each table's column of this name, which at least one must have."""
+    found = [table.find(name) for table in tables]
+    if not any(found):
+        raise _absent(tables, name, option)
+    return found
 
 
 def _absent(tables: Sequence[Table], name: str, option: str) -> LemanError:
     names = {column.casefold(): column for table in tables for column in table.columns}
     near = [names[key] for key in difflib.get_close_matches(name.casefold(), names)]
     hint = f"Did you mean {listing(near)}?" if near else f"The columns are {listing([*names.values()], 12)}."
-    if not any(table.has_header for table in tables):
+    if not names:
+        hint = "There are none."
+    elif not any(table.has_header for table in tables):
         hint += " No header was found, so columns go by number; if there is one, pass --header."
-    paths = " and ".join(str(table.path) for table in tables)
+    paths = " and ".join(dict.fromkeys(str(table.path) for table in tables))
     return LemanError(f"{paths}: no column {quote(name)} for {option}. {hint}")

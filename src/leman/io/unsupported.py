@@ -5,17 +5,10 @@ from pathlib import Path
 
 from leman.errors import LemanError
 from leman.io.files import format_suffix
-from leman.io.table import Table, name_key
-from leman.io.wording import quote
 
 _SUFFIXES = {
-    "GraphML": ".graphml",
-    "GML": ".gml",
-    "GEXF": ".gexf",
-    "Pajek": ".net .paj",
+    "a whole graph, not a table": ".graphml .gml .gexf .net .paj .mtx .mat",
     "DOT": ".dot .gv",
-    "Matrix Market": ".mtx",
-    "MATLAB": ".mat",
     "an adjacency list": ".adjlist .adj .metis",
     "Tripos MOL2": ".mol2",
     "a NumPy array": ".npy .npz",
@@ -27,10 +20,12 @@ _SUFFIXES = {
     "a model": ".leman",
 }
 _OPENINGS = {
-    "Matrix Market": rb"%%MatrixMarket",
-    "XML or HTML": rb"<(\?xml|!doctype|graphml|gexf|html)",
-    "Pajek": rb"(%.*\s+)*\*(vertices|network)\s",
-    "GML": rb"(creator .*\s+)?(version .*\s+)?graph\s+\[",
+    "Matrix Market, whose name must end in .mtx": rb"%%MatrixMarket",
+    "GraphML, whose name must end in .graphml": rb"(<[?!][^>]*>\s*)*<graphml",
+    "GEXF, whose name must end in .gexf": rb"(<[?!][^>]*>\s*)*<gexf",
+    "XML or HTML": rb"<(\?xml|!doctype|html)",
+    "Pajek, whose name must end in .net": rb"(%.*\s+)*\*(vertices|network)\s",
+    "GML, whose name must end in .gml": rb"(creator .*\s+)?(version .*\s+)?graph\s+\[",
     "DOT": rb"(strict )?(di)?graph\b[^\n,]*\{",
     "JSON": rb'\{\s*"|\[\s*[\[{]',
     "a Markdown code block": rb"```",
@@ -51,21 +46,9 @@ def refuse_by_content(path: Path, data: bytes) -> None:
             raise _refusal(path, f"by its first line this is {kind}")
 
 
-def refuse_graph_sets(table: Table, accounted_for: set[str], *, molecules: bool) -> None:
-    """Refuse a table with a column that makes it many graphs, unless an option says what that column is."""
-    for name in table.columns.keys() - accounted_for:
-        key = name_key(name)
-        if key == "graphid" or (molecules and "smiles" in key):
-            kind = "many graphs" if key == "graphid" else "molecules"
-            raise table.error(
-                f"this looks like a table of {kind}, which Leman cannot read. "
-                f"If it describes one graph, pass --ignore {quote(name)}.",
-                name,
-            )
-
-
 def _refusal(path: Path, finding: str) -> LemanError:
     return LemanError(
-        f"{path}: {finding}, which Leman cannot read as a graph or a table. It reads edge lists and node "
-        "tables (CSV, TSV, whitespace-separated, Parquet, .xlsx), Planetoid and TU sets, graph6 and sparse6."
+        f"{path}: {finding}. Leman cannot read it here. It reads tables (CSV, TSV, whitespace-separated, "
+        ".parquet, .xlsx), and as DATA also .graphml, .gml, .gexf, .net, .mtx, .mat, .npz, Planetoid and TU "
+        "sets, graph6, sparse6 and molecules."
     )

@@ -13,6 +13,7 @@ def count(number: int, noun: str) -> str:
 
 def quote(text: str, limit: int = 60) -> str:
     """The user's text in quotes, on one line, and cut if it is long."""
+    text = text.replace("\0", ": ")  # between an id and its scope
     return repr(text if len(text) <= limit else text[:limit] + "...")
 
 

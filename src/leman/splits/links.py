@@ -30,7 +30,7 @@ class HeldOut(NamedTuple):
     def against_random(cls, graph: Graph, links: np.ndarray, seed: int = 0) -> "HeldOut":
         """Some links, and as many pairs, if there are so many, that neither they nor an edge join."""
         ends = np.concatenate([np.stack([graph.indices, graph.destinations], axis=1), links])
-        known = Links(Graph.from_edges(ends, num_nodes=graph.num_nodes, directed=True))
+        known = Links(Graph.from_edges(ends, num_nodes=graph.num_nodes, directed=True, sides=graph.sides))
         return cls(links, known.unlinked(min(len(links), known.num_unlinked), np.random.default_rng(seed)))
 
     def checked(self, name: str, graph: Graph) -> "HeldOut":

@@ -42,6 +42,8 @@ def attention_table(learner: Learner, data: Graph | GraphSet) -> dict[str, np.nd
         home = owners(data.offsets)
         ids = ids - data.offsets[home] if graph.ids is None else ids
         table = {"graph": (home if data.names is None else data.names[home])[table["target"]]} | table
+    if graph.sides is not None:
+        table |= {f"{end}_side": graph.sides[table[end]].to_array() for end in ends}
     return table | {end: ids[table[end]] for end in ends}
 
 

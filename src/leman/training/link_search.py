@@ -9,6 +9,7 @@ from torch.nn.functional import pad
 
 from leman.graph import Graph, owners
 from leman.graph.entries import Entries
+from leman.graph.links import runs_one_way
 from leman.limits import check_memory
 from leman.models.links import Ends, LinkNetwork, pairs_on
 from leman.ops.transfers import send
@@ -54,7 +55,7 @@ class LinkScorer:
 
     @torch.no_grad()
     def top(self, count: int) -> tuple[np.ndarray, Tensor]:
-        """Each node's best pairs that are no edge and no loop, in order, and their logits."""
+        """Each node's best pairs that are no edge, loop or pair within a side, in order, with logits."""
         size = self._graph.num_nodes
         count = min(count, max(size - 1, 0))
         check_memory(128 * size * count, f"{count:,} links for each of {size:,} nodes", "ask for fewer")
@@ -79,6 +80,8 @@ class LinkScorer:
         returning = self.logits(inward).float().to(self._device)
         step = min(max(_PAIRS_PER_BLOCK // size, _FEWEST_ROWS), size)
         room = sources.new_empty(step, destinations.shape[1])
+        sides = None if graph.sides is None else send(graph.sides.codes.astype(bool), self._device)
+        one_way = runs_one_way(graph)
         for start in range(0, size, step):
             stop = min(start + step, size)
             scores = torch.mm(sources[start:stop], destinations, out=room[: stop - start])
@@ -92,6 +95,9 @@ class LinkScorer:
             scores[edges[:, 0] - start, edges[:, 1]] = -torch.inf
             scores.diagonal(start).fill_(-torch.inf)
             scores[:, size:] = -torch.inf
+            if sides is not None:
+                own = sides[start:stop, None]
+                scores[:, :size].masked_fill_((own == sides) | (own & one_way), -torch.inf)
             yield start, scores
 
     def _correct(self, scores: Tensor, start: int, pairs: np.ndarray, paths: np.ndarray) -> None:

@@ -128,8 +128,8 @@ def _unlinked_like(
         if lacking > 0:
             # An isolated end of a positive, and a node of the same kind as its partner.
             pairs = positives[wanted == count][rng.permutation(np.count_nonzero(wanted == count))[:lacking]]
-            redrawn = isolated[pairs].argmin(1)
-            pairs[np.arange(lacking), redrawn] = rng.choice(np.flatnonzero(isolated == (count == 2)), lacking)
+            redrawn = np.arange(lacking), isolated[pairs].argmin(1)
+            pairs[redrawn] = links.stand_ins(pairs[redrawn], isolated == (count == 2), rng)
             pairs = pairs[(pairs[:, 0] != pairs[:, 1]) & (links.find(pairs) < 0)]
             slots = np.flatnonzero(drawn == 0)[: len(pairs)]
             negatives[slots], drawn[slots] = pairs[: len(slots)], count
