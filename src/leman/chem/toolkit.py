@@ -21,8 +21,7 @@ def _parameters(*, sanitize: bool) -> Any:
     parameters: Any = Chem.SmilesParserParams()
     parameters.sanitize = sanitize
     parameters.parseName = False  # or "CC O" would be ethane, named O
-    # The parser's own removal can turn a ring's Z bond into E, and keeps the hydrogen of [H]/N=C(C)C.
-    parameters.removeHs = False
+    parameters.removeHs = False  # it would keep that of [H]/N=C(C)C, whose bond has no isomers
     return parameters
 
 
@@ -38,10 +37,17 @@ def parse(smiles: str) -> Any:
     if molecule is None or not molecule.GetNumAtoms():
         return None
     if molecule.GetNumHeavyAtoms() < molecule.GetNumAtoms():
-        # Read again, as removing atoms loses what RDKit knew of stereo across rings.
-        molecule = Chem.RemoveHs(molecule)
-        molecule = _sanitized(Chem.MolToSmiles(molecule)) or molecule
+        return _without_hydrogens(molecule)
     return molecule
+
+
+def _without_hydrogens(molecule: Any) -> Any:
+    """Removal can leave a ring's Z bond marked as E, and loses what RDKit knew of stereo across rings."""
+    molecule = Chem.RemoveHs(molecule)
+    for bond in molecule.GetBonds():
+        bond.SetBondDir(Chem.BondDir.NONE)
+    Chem.SetDoubleBondNeighborDirections(molecule)
+    return _sanitized(Chem.MolToSmiles(molecule)) or molecule
 
 
 def _sanitized(smiles: str) -> Any:
