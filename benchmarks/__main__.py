@@ -29,6 +29,8 @@ SUITES = (
     "vectors",
     "embedding",
     "mechanisms",
+    "reading",
+    "molecules",
 )
 
 

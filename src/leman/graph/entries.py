@@ -14,6 +14,8 @@ logger = logging.getLogger(__name__)
 
 MAX_NODES = 2**31 - 1
 _LOW_HALF = 0 if np.little_endian else 1
+# The temporary arrays of a block of entries stay in the cache.
+_BLOCK, _FEW = 1 << 15, 200
 
 
 @dataclass(frozen=True)
@@ -48,10 +50,11 @@ class Entries:
         return len(self.keys)
 
     def __getitem__(self, rows: np.ndarray) -> "Entries":
+        return self._at(rows, self.keys[rows])
+
+    def _at(self, rows: np.ndarray, keys: np.ndarray) -> "Entries":
         weights = None if self.weights is None else self.weights[rows]
-        return Entries(
-            self.keys[rows], weights, {name: column[rows] for name, column in self.columns.items()}
-        )
+        return Entries(keys, weights, {name: column[rows] for name, column in self.columns.items()})
 
     def reversed(self) -> "Entries":
         return Entries.of(self.destinations, self.sources, self.weights, self.columns)
@@ -60,7 +63,7 @@ class Entries:
         """Order by destination, source, columns and weight, so that the listing's order leaves no trace."""
         if self.weights is None and not self.columns:
             return Entries(np.sort(self.keys, kind=kind), None, {})
-        entries = self[np.argsort(self.keys, kind=kind)]
+        entries = self[np.argsort(self.keys, kind=kind)] if kind else self._by_key()
         ties = np.flatnonzero(entries.keys[1:] == entries.keys[:-1])
         values = [*map(comparable, entries.columns.values())]
         values += [] if entries.weights is None else [entries.weights]
@@ -72,6 +75,28 @@ class Entries:
         order[tied] = order[tied][np.lexsort([value[tied] for value in (*values[::-1], entries.keys)])]
         return entries[order]
 
+    def _by_key(self) -> "Entries":
+        """Sorting numbers is several times faster than `argsort`, so positions ride in the keys' low bits."""
+        if len(self) < _FEW or not (self.keys[1:] < self.keys[:-1]).any():
+            return self[np.argsort(self.keys, kind="stable")]
+        source_bits, position_bits = int(self.sources.max()).bit_length(), len(self).bit_length()
+        dropped = max(int(self.keys.max() >> 32).bit_length() + source_bits + position_bits - 64, 0)
+        packed = np.empty(len(self), np.uint64)
+        for start in range(0, len(self), _BLOCK):
+            keys = self.keys[start : start + _BLOCK].view(np.uint64)
+            narrow = (keys >> 32 << source_bits | keys & 0xFFFFFFFF) >> dropped
+            packed[start : start + _BLOCK] = narrow << position_bits | np.arange(
+                start, start + len(keys), dtype=np.uint64
+            )
+        packed.sort()
+        order = (packed & (1 << position_bits) - 1).view(np.int64)
+        if dropped:  # only neighbours are then out of order, which a merging sort mends quickly
+            return self[order[np.argsort(self.keys[order], kind="stable")]]
+        for start in range(0, len(self), _BLOCK):
+            narrow = packed[start : start + _BLOCK] >> position_bits
+            packed[start : start + _BLOCK] = narrow >> source_bits << 32 | narrow & (1 << source_bits) - 1
+        return self._at(order, packed.view(np.int64))
+
     def merged(self) -> "Entries":
         """Merge the sorted entries that agree in their ends and columns, and sum their weights."""
         first = np.ones(len(self), bool)
@@ -81,8 +106,10 @@ class Entries:
         if first.all():
             return self
         kept = self[first]
-        weights = None if self.weights is None else np.add.reduceat(self.weights, np.flatnonzero(first))
-        return Entries(kept.keys, weights, kept.columns)
+        if self.weights is not None and kept.weights is not None:
+            repeats = np.flatnonzero(~first)
+            np.add.at(kept.weights, repeats - np.arange(1, len(repeats) + 1), self.weights[repeats])
+        return kept
 
     def joined(self, mirror: "Entries") -> "Entries":
         """Add the sorted entries of `mirror`, but for its self-loops, to these sorted ones."""
@@ -126,8 +153,39 @@ class Entries:
         }
 
 
+def _mirrored(listed: Entries) -> tuple[Entries, int]:
+    """`resolve_repeats` for bare undirected edges, in one array and with one sort.
+
+    The lowest bit marks the mirror images. The list was symmetric if each entry comes with and without it.
+    """
+    keys = np.empty((2, len(listed)), np.int64)
+    for start in range(0, len(listed), _BLOCK):
+        block = Entries(listed.keys[start : start + _BLOCK], None, {})
+        keys[:, start : start + _BLOCK] = (
+            block.keys + block.sources,
+            block.reversed().keys + block.destinations + 1,
+        )
+    keys = keys.ravel()
+    keys.sort()
+    marked = kept = loops = 0
+    previous = np.array([-2])
+    for start in range(0, len(keys), _BLOCK):
+        run = keys[start : start + _BLOCK]
+        changes, previous = run ^ np.concatenate([previous, run[:-1]]), run[-1:].copy()
+        marked += np.count_nonzero(changes)
+        distinct = run[changes >> 1 != 0]
+        sources = (distinct & 0xFFFFFFFF) >> 1
+        loops += np.count_nonzero(sources == distinct >> 32)
+        keys[kept : kept + len(distinct)] = distinct & ~0xFFFFFFFF | sources
+        kept += len(distinct)
+    edges = kept if marked == 2 * kept else (kept + loops) // 2
+    return Entries(keys[:kept], None, {}), len(listed) - int(edges)
+
+
 def resolve_repeats(listed: Entries, *, directed: bool, multigraph: bool) -> tuple[Entries, int]:
     """Turn listed edges into a graph's sorted entries, and count the rows that were merged away."""
+    if not (directed or multigraph or listed.columns) and listed.weights is None:
+        return _mirrored(listed)
     entries = listed.sorted()
     if multigraph:
         return entries if directed else entries.joined(entries.reversed().sorted()), 0

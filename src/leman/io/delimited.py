@@ -35,9 +35,10 @@ class DelimitedText:
         self._lines = array("q")
         data = data[layout.offset :]
         self._data = data if data.endswith(b"\n") else data + b"\n"
+        self._has_quotes = b'"' in self._data
         if layout.separator == WHITESPACE:
             self._data = _squeeze_blanks(self._data)
-        elif b'"' in self._data:
+        elif self._has_quotes:
             self._data = _unpad_quoted(self._data, layout.separator)
 
     def columns(self) -> list[pa.ChunkedArray]:
@@ -51,10 +52,10 @@ class DelimitedText:
                 self._check_records()
                 raise LemanError(f"{self._path}: cannot be read as a table: {error}") from error
         # Arrow lets a quote that is never closed swallow the rows below it.
-        if b'"' in self._data and len(table) != max(self._data.count(b"\n"), self._data.count(b"\r")):
+        if self._has_quotes and len(table) != max(self._data.count(b"\n"), self._data.count(b"\r")):
             self._check_records()
-        blanks = {b" ", b"\t", b'"'} - {self._layout.separator.encode()}
-        if self._data.isascii() and not any(blank in self._data for blank in blanks):
+        blanks = {b" ", b"\t"} - {self._layout.separator.encode()}
+        if not self._has_quotes and self._data.isascii() and not any(blank in self._data for blank in blanks):
             return list(table.columns)
         return [pc.utf8_trim_whitespace(column) for column in table.columns]
 
@@ -85,7 +86,7 @@ class DelimitedText:
             pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES, use_threads=not lenient),
             pyarrow.csv.ParseOptions(
                 delimiter=self._layout.separator,
-                newlines_in_values=b'"' in self._data,
+                newlines_in_values=self._has_quotes,
                 invalid_row_handler=skip_if_blank if lenient else None,
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),

@@ -51,6 +51,8 @@ _ID_LIKE_NAMES = [
     *((stem + a, stem + b) for stem in ("node", "id", "nodeid") for a, b in ("12", "ab")),
 ]
 _WEIGHT_NAMES = ("weight", "weights", "edgeweight")
+# From here on, a compiled hash table saves more time than loading Numba takes.
+_ROWS_FOR_KERNEL = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -203,9 +205,14 @@ def _number_ends(
     table: Table, source: str, destination: str, sides: tuple[str, str] | None
 ) -> tuple[pa.Array, np.ndarray, np.ndarray]:
     """Hash each column on a thread of its own, then merge the two far shorter lists of distinct ids."""
+    number = factorize
+    if len(table) >= _ROWS_FOR_KERNEL:
+        from leman.io.numbering import factorize_many
+
+        number = factorize_many
 
     def distinct(name: str) -> tuple[np.ndarray, pa.Array, np.ndarray]:
-        codes, ids = factorize(table.text(name))
+        codes, ids = number(table.text(name))
         rows = first_rows(codes)
         if len(empty := rows[is_empty(ids)]):
             raise table.error("this end of the edge is empty.", name, empty[0])
@@ -219,7 +226,7 @@ def _number_ends(
         ids = pa.concat_arrays([scoped(sides[0], source_ids), scoped(sides[1], end_ids)])
         return ids, sources, ends + len(source_ids)
     order = np.argsort(np.concatenate([source_rows, end_rows]), kind="stable")
-    codes, ids = factorize(take(pa.chunked_array([source_ids, end_ids]), order))
+    codes, ids = number(take(pa.chunked_array([source_ids, end_ids]), order))
     suggest_sides(table, (source, destination), (len(source_ids), len(end_ids)), len(codes) - len(ids))
     merged = np.empty_like(codes)
     merged[order] = codes
