@@ -1,5 +1,7 @@
 """The `leman` command. Commands import the library inside their function, so that `--help` is instant."""
 
+import atexit
+import gc
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -57,6 +59,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
     Typer itself ends quietly on Ctrl-C (130) and on a closed pipe (1).
     """
+    if arguments is None:  # the process is ours
+        # Imports make a million lasting objects, which the collector would visit many times, and at the end.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     with notes_on_stderr():
         try:
             app(arguments, prog_name="leman")
