@@ -26,3 +26,13 @@ def test_mirroring_across_blocks(both_ways):
     graph, whole = Graph.from_edges(*ends), matrix + matrix.T
     assert not (graph.to_scipy() != whole).nnz
     assert graph.duplicate_edges == ends.shape[1] - (whole if both_ways else scipy.sparse.triu(whole)).nnz
+
+
+def test_adding_directions_across_blocks():
+    rng = np.random.default_rng(0)
+    ends, weights = rng.integers(400, size=(2, 90_000)), rng.integers(1, 9, 90_000)
+    matrix = scipy.sparse.csr_array((weights, tuple(ends))).toarray()
+    expected = matrix + matrix.T - np.diag(matrix.diagonal())
+    graph = Graph.from_edges(*ends, weights=weights)
+    assert np.array_equal(graph.to_scipy().toarray(), expected)
+    assert len(graph.indices) == np.count_nonzero(expected)

@@ -41,6 +41,12 @@ def test_a_table_of_graphs_gives_order_targets_and_split(write):
     assert [*graphs.graph.node_columns] == ["mass", "y"]
 
 
+def test_slips_are_pointed_out(write, caplog):
+    table = write("g.csv", "graph_id,y,note\ng1,1,\ng2,2,\nTotal,3,\n")
+    read(write("e.csv", EDGES + "g2,A,b,\n"), graphs=table, target="y")
+    assert all(part in caplog.text for part in ("'g2: a' and 'g2: A' look alike", "'Total'", "('note')"))
+
+
 def test_only_the_nodes_name_their_graphs(write):
     nodes = write("n.csv", "graph_id,node\n1,a\n2,c\n1,b\n2,d\n")
     assert list(map(edges, read(write("e.txt", "a b\nc d\n"), nodes=nodes))) == [[("a", "b")], [("c", "d")]]

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -49,10 +50,10 @@ class Entries:
     def __len__(self) -> int:
         return len(self.keys)
 
-    def __getitem__(self, rows: np.ndarray) -> "Entries":
+    def __getitem__(self, rows: np.ndarray | slice) -> "Entries":
         return self._at(rows, self.keys[rows])
 
-    def _at(self, rows: np.ndarray, keys: np.ndarray) -> "Entries":
+    def _at(self, rows: np.ndarray | slice, keys: np.ndarray) -> "Entries":
         weights = None if self.weights is None else self.weights[rows]
         return Entries(keys, weights, {name: column[rows] for name, column in self.columns.items()})
 
@@ -124,6 +125,20 @@ class Entries:
         # The stable sort merges two sorted runs in one pass.
         return Entries(np.concatenate([self.keys, mirror.keys]), weights, columns).sorted("stable")
 
+    def added(self, mirror: "Entries") -> "Entries":
+        """`joined` and then `merged`. A long list goes by blocks, to need no more memory than its result."""
+        if self.columns or self.weights is None or len(self) < _BLOCK:
+            return self.joined(mirror).merged()
+        bounds = np.sort(np.concatenate([self.keys[::_BLOCK], mirror.keys[::_BLOCK]]))
+        own, other = (pairwise([*np.searchsorted(part.keys, bounds), len(part)]) for part in (self, mirror))
+        size, filled = len(self) + len(mirror), 0
+        keys, weights = np.empty(size, np.int64), np.empty(size, self.weights.dtype)
+        for here, there in zip(own, other, strict=True):
+            block = self[slice(*here)].joined(mirror[slice(*there)]).merged()
+            place = slice(filled, filled := filled + len(block))
+            keys[place], weights[place] = block.keys, block.weights
+        return Entries(keys[:filled], weights[:filled], {})
+
     def loops(self) -> np.ndarray:
         return self.sources == self.destinations
 
@@ -158,28 +173,28 @@ def _mirrored(listed: Entries) -> tuple[Entries, int]:
 
     The lowest bit marks the mirror images. The list was symmetric if each entry comes with and without it.
     """
-    keys = np.empty((2, len(listed)), np.int64)
+    halves = np.empty((2, len(listed)), np.int64)
     for start in range(0, len(listed), _BLOCK):
         block = Entries(listed.keys[start : start + _BLOCK], None, {})
-        keys[:, start : start + _BLOCK] = (
+        halves[:, start : start + _BLOCK] = (
             block.keys + block.sources,
             block.reversed().keys + block.destinations + 1,
         )
-    keys = keys.ravel()
+    keys = halves.ravel()
     keys.sort()
     marked = kept = loops = 0
     previous = np.array([-2])
     for start in range(0, len(keys), _BLOCK):
         run = keys[start : start + _BLOCK]
         changes, previous = run ^ np.concatenate([previous, run[:-1]]), run[-1:].copy()
-        marked += np.count_nonzero(changes)
+        marked += int(np.count_nonzero(changes))
         distinct = run[changes >> 1 != 0]
         sources = (distinct & 0xFFFFFFFF) >> 1
-        loops += np.count_nonzero(sources == distinct >> 32)
+        loops += int(np.count_nonzero(sources == distinct >> 32))
         keys[kept : kept + len(distinct)] = distinct & ~0xFFFFFFFF | sources
         kept += len(distinct)
     edges = kept if marked == 2 * kept else (kept + loops) // 2
-    return Entries(keys[:kept], None, {}), len(listed) - int(edges)
+    return Entries(keys[:kept], None, {}), len(listed) - edges
 
 
 def resolve_repeats(listed: Entries, *, directed: bool, multigraph: bool) -> tuple[Entries, int]:
@@ -195,7 +210,7 @@ def resolve_repeats(listed: Entries, *, directed: bool, multigraph: bool) -> tup
         mirror = entries.reversed().sorted()
         # Sums round: 0.1 + 0.2 one way and 0.3 the other must not double every weight.
         if not entries.matches(mirror, tolerance=1e-12):
-            entries = entries.joined(mirror).merged()
+            entries = entries.added(mirror)
             distinct = (len(entries) + int(entries.loops().sum())) // 2
         elif entries.weights is not None and mirror.weights is not None:
             entries = Entries(entries.keys, np.minimum(entries.weights, mirror.weights), entries.columns)

@@ -53,6 +53,7 @@ _ID_LIKE_NAMES = [
 _WEIGHT_NAMES = ("weight", "weights", "edgeweight")
 # From here on, a compiled hash table saves more time than loading Numba takes.
 _ROWS_FOR_KERNEL = 2_000_000
+_BLOCK = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -230,7 +231,10 @@ def _number_ends(
     suggest_sides(table, (source, destination), (len(source_ids), len(end_ids)), len(codes) - len(ids))
     merged = np.empty_like(codes)
     merged[order] = codes
-    return ids, merged[sources], merged[len(source_ids) :][ends]
+    for local, places in (sources, merged), (ends, merged[len(source_ids) :]):
+        for start in range(0, len(local), _BLOCK):  # in place, as fresh memory costs more than the look-up
+            local[start : start + _BLOCK] = places.take(local[start : start + _BLOCK])
+    return ids, sources, ends
 
 
 def _warn_if_first_edge_stands_alone(

@@ -81,6 +81,8 @@ def read_graph_tables(
             # A copy of a target must not become a feature, but a column may merely share its name.
             if table is not graph_table and (table is holders[0][0] or _is_copy(table, name, owner, names)):
                 spent[tables.index(table)].add(table.require(name, "--target"))
+    if graph_table and (unused := [n for n in graph_table.columns if n != keyed[0][1] and not facts.find(n)]):
+        logger.info("%s: left out %s (%s)", graph_table.path, count(len(unused), "column"), listing(unused))
     edges = read_edge_list(tables[0], options, spent[0], graph_columns[0])
     nodes, homes, edges = _read_nodes(tables, graph_columns, edges, options, spent)
     if not len(names):
@@ -90,6 +92,11 @@ def read_graph_tables(
     if len(crossing := np.flatnonzero(home[edges.sources] != home[edges.destinations])):
         joined = take(homes, np.array([edges.sources[crossing[0]], edges.destinations[crossing[0]]]))
         raise tables[0].error(f"this edge joins two graphs, {listing(joined.to_pylist())}.", row=crossing[0])
+    if len(empty := np.flatnonzero(np.bincount(home, minlength=len(names)) == 0)):
+        logger.warning(
+            "%s: %s in no other table, and kept without nodes, such as %s",
+            *(keyed[0][0].path, count(len(empty), "graph"), listing(take(names, empty[:3]).to_pylist())),
+        )
     order = np.argsort(home, kind="stable")
     places = np.argsort(order)
     graph = Graph.from_edges(
@@ -195,6 +202,7 @@ def _read_nodes(
 ) -> tuple[Nodes, pa.Array, EdgeList]:
     """The nodes, the name of each one's graph, and the edges between their positions."""
     if len(tables) == 1:
+        warn_of_lookalikes(str(tables[0].path), "nodes", edges.ids)
         homes, ids = unscoped(edges.ids)
         return Nodes(ids), homes, edges
     table, column = tables[1], graph_columns[1]
@@ -219,6 +227,7 @@ def _read_nodes(
             table, columns=table.columns | {id_name: scoped(table.text(column), table.text(id_name))}
         )
     keys, positions = match_ids(table, id_name, edges)
+    warn_of_lookalikes(str(table.path), "nodes", keys)
     if graph_columns[0] is not None:
         homes, ids = unscoped(keys)
     elif len(keys) > len(table):

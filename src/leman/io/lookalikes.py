@@ -17,7 +17,8 @@ def warn_of_lookalikes(place: str, kind: str, distinct: pa.Array) -> None:
     # Of a long list the end is compared, which is where ids that found no match are put.
     for text in distinct[-_COMPARED:].to_pylist():
         if text and (twin := seen.setdefault(_loose(text), text)) != text:
-            logger.warning("%s: %a and %a look alike, but count as two %s", place, twin, text, kind)
+            shown = (name.replace("\0", ": ") for name in (twin, text))
+            logger.warning("%s: %a and %a look alike, but count as two %s", place, *shown, kind)
             return
 
 
@@ -28,4 +29,9 @@ def lookalike(text: str, others: Iterable[str]) -> str | None:
 
 
 def _loose(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold().removesuffix(".0").rstrip(".").lstrip("0")
+    scope, mark, text = text.rpartition("\0")
+    return (
+        scope
+        + mark
+        + unicodedata.normalize("NFKC", text).casefold().removesuffix(".0").rstrip(".").lstrip("0")
+    )

@@ -26,7 +26,7 @@ _HALF, _LOW = uint64(32), uint64(0xFFFFFFFF)
 
 def factorize_many(text: pa.ChunkedArray) -> tuple[ndarray, pa.Array]:
     """A code for each cell, and the distinct values in order of first appearance. No cell may be null."""
-    codes, firsts = np.empty(len(text), np.int32), np.empty(_ROWS_PER_CALL, np.int64)
+    codes, firsts = _zeros(len(text), np.int32), np.empty(_ROWS_PER_CALL, np.int64)
     slots, entries = np.zeros(2, uint64), np.empty(1, uint64)
     done, count, used, distinct = 0, 0, 1, []
     for chunk in text.cast(pa.string()).chunks:
@@ -39,15 +39,22 @@ def factorize_many(text: pa.ChunkedArray) -> tuple[ndarray, pa.Array]:
             chars = np.frombuffer(memoryview(chars or b"").toreadonly(), np.uint8)
             # Room for every cell to be new, so that the kernel need check nothing.
             if (needed := 2 * (count + len(cells))) > len(slots):
-                slots, old = np.zeros(1 << needed.bit_length(), uint64), slots
+                slots, old = _zeros(1 << needed.bit_length(), uint64), slots
                 _move(old, slots)
             if (needed := used + 2 * len(cells) + int(offsets[-1] - offsets[0]) // 8) > len(entries):
-                entries, old = np.empty(2 * needed, uint64), entries
+                entries, old = _zeros(3 * needed // 2, uint64), entries
                 entries[:used] = old[:used]
             new, used = _number(chars, offsets, slots, entries, count, used, codes[done:], firsts)
             distinct.append(take(cells, firsts[:new]))
             done, count = done + len(cells), count + new
     return codes, pa.concat_arrays(distinct or [pa.nulls(0, pa.string())])
+
+
+def _zeros(size: int, dtype: type) -> ndarray:
+    """From Arrow's pool, which has pages to spare after parsing. The system's fresh ones are slow to map."""
+    array: ndarray = np.frombuffer(pa.allocate_buffer(size * np.dtype(dtype).itemsize), dtype)
+    array.fill(0)
+    return array
 
 
 @intrinsic
@@ -69,6 +76,11 @@ def _word(chars: ndarray, start: int, stop: int) -> uint64:
     for place in range(start, stop):
         word |= uint64(chars[place]) << uint64(8 * (place - start))
     return word
+
+
+@step
+def _bounds(offsets: ndarray, row: int) -> tuple[Any, Any]:
+    return np.int64(offsets[row]), np.int64(offsets[row + 1])
 
 
 @step
@@ -121,7 +133,7 @@ def _number(
     for first in range(0, rows, _BATCH):
         size = min(_BATCH, rows - first)
         for i in range(size):
-            start, stop = np.int64(offsets[first + i]), np.int64(offsets[first + i + 1])
+            start, stop = _bounds(offsets, first + i)
             mixed = uint64(stop - start)
             for place in range(start, stop, 8):
                 mixed = (mixed ^ (mixed >> _HALF) ^ _word(chars, place, stop)) * GOLDEN
@@ -132,7 +144,7 @@ def _number(
             prefetch_element(entries, entry)
             prefetch_element(entries, entry + uint64(2))
         for i in range(size):
-            start, stop = np.int64(offsets[first + i]), np.int64(offsets[first + i + 1])
+            start, stop = _bounds(offsets, first + i)
             slot = _seek(tags[i], slots, _home(tags[i], slots))
             while slots[slot] and not _holds(entries, slots[slot] & _LOW, chars, start, stop):
                 slot = _seek(tags[i], slots, (slot + uint64(1)) & uint64(len(slots) - 1))

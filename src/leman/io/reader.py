@@ -49,13 +49,13 @@ def read(
     smiles_column: str | None = None,
     categorical: str | Iterable[str] = (),
 ) -> Graph | GraphSet:
-    """Read an edge list or a Planetoid set as a `Graph`, or a TU set or a graph6 file as a `GraphSet`.
+    """Read one graph as a `Graph`, or many as a `GraphSet`. A data frame may stand for any table.
 
     What is dropped, merged or guessed is logged. Columns of a table without a header are "1", "2", ...
 
     Args:
-        path: The edge list (CSV, TSV, whitespace-separated, Parquet or xlsx), the folder of a set, or a
-            graph6, sparse6 or digraph6 file.
+        path: The edge list (CSV, TSV, whitespace-separated, Parquet or xlsx), a table of molecules, the
+            folder of a set, or a file of a graph format such as GraphML, Matrix Market or graph6.
         nodes: A table with a row per node, whose other columns become features.
         graphs: A table with a row per graph, for tables with a `graph_id` column: its targets and split.
         features: A matrix (.npy, .npz), or JSON from id to feature indices.

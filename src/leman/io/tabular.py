@@ -63,9 +63,8 @@ def read_tables(file: TextFile, options: ReadOptions) -> Graph | GraphSet:
 def assemble(path: Path, nodes: Nodes, edges: EdgeList, options: ReadOptions, listed: int | None) -> Graph:
     """Add the feature file, and build the graph. So many nodes are `listed` in an order of the user's."""
     sides, typed = split_sides(nodes.ids, edges.sides) if edges.sides else (None, nodes.ids)
-    if sides is None:
-        warn_of_lookalikes(str(path), "nodes", typed)
-    else:
+    warn_of_lookalikes(str(path), "nodes", nodes.ids)
+    if sides is not None:
         options.refuse(["features"], path, "to a bipartite graph. Put the features in the node table")
     ids = to_objects(typed)
     features = options.features and read_feature_file(options.features, ids, listed, options.encoding)
