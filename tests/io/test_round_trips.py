@@ -115,6 +115,18 @@ def test_tables(suffix, graph):
         assert facts(leman.read(path, nodes=nodes, directed=graph.directed, **ALL_COLUMNS)) == facts(graph)
 
 
+@pytest.mark.parametrize("suffix", ["graphml", "gml", "gexf", "net", "mtx", "mat", "npz"])
+@pytest.mark.parametrize("nodes", [0, 1])
+def test_graphs_without_edges(tmp_path, suffix, nodes):
+    leman.write(Graph.from_edges([], num_nodes=nodes), tmp_path / f"g.{suffix}")
+    assert leman.read(tmp_path / f"g.{suffix}").num_nodes == nodes
+
+
+def test_ids_that_are_tuples_become_text(tmp_path):
+    leman.write(nx.grid_2d_graph(1, 2), tmp_path / "g.csv")
+    assert edges(leman.read(tmp_path / "g.csv")) == [("(0, 0)", "(0, 1)")]
+
+
 def frame_of(graph):
     return pd.DataFrame(
         edges(graph), columns=["source", "target", "weight"][: 2 + (graph.weights is not None)]

@@ -117,7 +117,7 @@ def _unmatched(path: Path, cause: str) -> LemanError:
     )
 
 
-def read_arrays(path: Path) -> tuple[Matrix, list[str] | None]:
+def read_arrays(path: Path, *, may_be_empty: bool = False) -> tuple[Matrix, list[str] | None]:
     data = read_bytes(path)
     if not data.startswith((b"\x93NUMPY", b"PK")):
         raise LemanError(f"{path}: this is not a NumPy file. Save the matrix with numpy.save.")
@@ -138,7 +138,7 @@ def read_arrays(path: Path) -> tuple[Matrix, list[str] | None]:
             matrix = matrix[:, None] if matrix.ndim == 1 else matrix
         else:
             raise LemanError(f"{path}: holds {listing(list(arrays)) or 'no array'}. Save one matrix in it.")
-    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf" or 0 in matrix.shape:
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf" or (0 in matrix.shape and not may_be_empty):
         raise LemanError(f"{path}: holds {matrix.dtype} of shape {matrix.shape}, not a matrix of numbers.")
     if ids is not None and (ids.shape != matrix.shape[:1] or ids.dtype.kind not in "iuU"):
         raise LemanError(f"{path}: 'ids' must hold one text or integer for each row of the matrix.")

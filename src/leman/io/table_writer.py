@@ -68,6 +68,8 @@ def _to_arrow(values: np.ndarray | list[str]) -> pa.Array:
     cells = values.tolist() if isinstance(values, np.ndarray) else values
     if set(map(type, cells)) == {str}:
         return from_text(cells)
+    if any(isinstance(cell, tuple) for cell in cells):  # such as the ids of networkx's grids
+        return pa.array([None if cell is None else str(cell) for cell in cells])
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):  # mixed types, or integers past 64 bits

@@ -51,7 +51,7 @@ def read_mtx(path: Path, options: ReadOptions) -> Content:
 
 
 def read_npz(path: Path, options: ReadOptions) -> Content:
-    matrix, ids = read_arrays(path)
+    matrix, ids = read_arrays(path, may_be_empty=True)
     content = _content(path, matrix, options, first=0)
     if ids is not None and len(ids) != len(content.ids):
         raise LemanError(f"{path}: 'ids' names only the rows, so --bipartite does not apply.")
