@@ -144,3 +144,14 @@ def test_dedupe_hash_and_audit_pass_over_rejected_rows(run):
     hashes = json.loads(run("hash", "m.csv", "--json")[1])["hashes"]
     assert hashes[0] == hashes[2] != hashes[1] is None
     assert json.loads(run("audit", "m.csv", "--json")[1])["classes"] == 2
+
+
+def test_dedupe_keeps_the_columns_of_parquet(run):
+    frame = pd.DataFrame({"smiles": ["CO", "OC"], "n": [1, 2], "kind": pd.Categorical(["=a,b", "c"])})
+    frame.to_parquet("m.parquet")
+    assert run("dedupe", "m.parquet", "-o", "u.csv")[0] == 0
+    assert Path("u.csv").read_text() == 'smiles,n,kind\nCO,1,"\'=a,b"\n'
+    frame.assign(spectrum=[[1, 2], [3]]).to_parquet("m.parquet")
+    assert run("dedupe", "m.parquet", "-o", "u.csv")[0] == 2
+    assert run("dedupe", "m.parquet", "-o", "u.parquet")[0] == 0
+    assert pd.read_parquet("u.parquet")["n"].tolist() == [1]

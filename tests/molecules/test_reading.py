@@ -134,6 +134,7 @@ def test_an_edge_list_may_have_smiles_for_ids():
         ("smiles_a,smiles_b\nC,O", {}, "--smiles-column"),
         ("mol,y\nC,1\nO,2", {"target": "y"}, "--smiles-column"),
         ("smiles\nwater\nsalt", {}, "none of these"),
+        ("source,target,smiles\na,b,C", {}, "molecules or an edge list"),
         ("smiles,y\n", {}, "no rows"),
         ("smiles,y\nC,1", {"target": "z"}, "no column 'z'"),
         ("smiles,y\nC,1", {"target": "y", "columns": "y"}, "named by --target"),
@@ -152,7 +153,7 @@ def test_mistakes(text, options, message):
     [
         ("ESOL_delaney-processed", 1128, 0, 0, 1, 1117),
         ("BBBP", 2050, 11, 105, 0, 1975),
-        ("tox21", 7831, 8, 244, 19, 7823),  # and one that is rejected is in pieces
+        ("tox21", 7831, 8, 245, 19, 7823),
         ("qm9_small", 14862, 0, 0, 0, 14712),
         ("HIV", 41127, 7, 3087, 0, 41120),
     ],
@@ -165,6 +166,7 @@ def test_public_files(data, name, size, rejected, in_pieces, bondless, unique):
     if name in targets:
         counts = (molecules.targets == 1).sum(), is_missing(molecules.targets).sum()
         assert counts == {"BBBP": (1567, 0), "HIV": (1443, 0), "tox21": (5862, 16026)}[name]
+    in_pieces -= sum("." in text for text in molecules.smiles[molecules.rejected])
     molecules = molecules[~molecules.rejected]
     pieces = scipy.sparse.csgraph.connected_components(molecules.graph.to_scipy())[1]
     homes = owners(molecules.offsets)[np.unique(pieces, return_index=True)[1]]

@@ -96,8 +96,13 @@ def _delimited(table: pa.Table, separator: str) -> Iterator[bytes]:
     for batch in [header, *table.to_batches(max(1, _CELLS_PER_BLOCK // table.num_columns))]:
         columns = []
         for column in batch.columns:
-            cells = column.cast(pa.string()).fill_null(nothing)
-            if pa.types.is_string(column.type) or table.num_columns == 1:
+            try:
+                cells = column.cast(pa.string()).fill_null(nothing)
+            except pa.ArrowException:
+                raise LemanError(
+                    f"text cannot hold a column of {column.type}: write a .parquet file"
+                ) from None
+            if not pa.types.is_primitive(column.type) or table.num_columns == 1:
                 is_formula = pc.match_substring_regex(cells, _FORMULA)
                 formulas += is_formula.true_count
                 cells = pc.if_else(is_formula, pc.binary_join_element_wise(apostrophe, cells, nothing), cells)

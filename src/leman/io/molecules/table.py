@@ -58,13 +58,19 @@ def molecule_clues(options: ReadOptions) -> Clues:
 
 
 def holds_molecules(table: Table, options: ReadOptions) -> bool:
-    """Whether a column holds SMILES, and neither the options nor the header make the table an edge list."""
+    """Whether a column holds SMILES, and no option makes the table an edge list."""
     if options.smiles_column is not None:
         return True
     if options.nodes or options.source_column or options.destination_column:
         return False
     ignored = {table.find(name) for name in options.ignore}
-    return bool(_named_smiles(table, ignored))
+    names = _named_smiles(table, ignored)
+    if names and {"source", "target"} <= {name_key(name) for name in table.columns if name not in ignored}:
+        raise table.error(
+            f"this could be molecules or an edge list. Pass --smiles-column {quote(names[0])} for molecules, "
+            f"or --ignore {quote(names[0])} for edges."
+        )
+    return bool(names)
 
 
 def read_molecules(table: Table, options: ReadOptions, smiles_name: str | None = None) -> GraphSet:
