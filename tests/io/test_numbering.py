@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from leman import read
 from leman.io import edge_list
+from leman.io.arrow import first_rows
 from leman.io.numbering import factorize_many
 from tests.io.content import edges
 
@@ -13,6 +14,7 @@ def check(chunks):
     codes, distinct = factorize_many(pa.chunked_array(chunks, pa.string()))
     cells = [cell for chunk in chunks for cell in chunk.to_pylist()]
     assert distinct.to_pylist() == list(dict.fromkeys(cells))
+    assert np.array_equal(first_rows(codes), np.unique(codes, return_index=True)[1])
     assert distinct.take(codes).to_pylist() == cells
 
 

@@ -168,40 +168,10 @@ class Entries:
         }
 
 
-def _mirrored(listed: Entries) -> tuple[Entries, int]:
-    """`resolve_repeats` for bare undirected edges, in one array and with one sort.
-
-    The lowest bit marks the mirror images. The list was symmetric if each entry comes with and without it.
-    """
-    halves = np.empty((2, len(listed)), np.int64)
-    for start in range(0, len(listed), _BLOCK):
-        block = Entries(listed.keys[start : start + _BLOCK], None, {})
-        halves[:, start : start + _BLOCK] = (
-            block.keys + block.sources,
-            block.reversed().keys + block.destinations + 1,
-        )
-    keys = halves.ravel()
-    keys.sort()
-    marked = kept = loops = 0
-    previous = np.array([-2])
-    for start in range(0, len(keys), _BLOCK):
-        run = keys[start : start + _BLOCK]
-        changes, previous = run ^ np.concatenate([previous, run[:-1]]), run[-1:].copy()
-        marked += int(np.count_nonzero(changes))
-        distinct = run[changes >> 1 != 0]
-        sources = (distinct & 0xFFFFFFFF) >> 1
-        loops += int(np.count_nonzero(sources == distinct >> 32))
-        keys[kept : kept + len(distinct)] = distinct & ~0xFFFFFFFF | sources
-        kept += len(distinct)
-    edges = kept if marked == 2 * kept else (kept + loops) // 2
-    return Entries(keys[:kept], None, {}), len(listed) - edges
-
-
 def resolve_repeats(listed: Entries, *, directed: bool, multigraph: bool) -> tuple[Entries, int]:
     """Turn listed edges into a graph's sorted entries, and count the rows that were merged away."""
-    if not (directed or multigraph or listed.columns) and listed.weights is None:
-        return _mirrored(listed)
-    entries = listed.sorted()
+    size, entries = len(listed), listed.sorted()
+    del listed  # its keys are needed no more, and a long list's are large
     if multigraph:
         return entries if directed else entries.joined(entries.reversed().sorted()), 0
     entries = entries.merged()
@@ -222,4 +192,4 @@ def resolve_repeats(listed: Entries, *, directed: bool, multigraph: bool) -> tup
                 parallel,
                 ", ".join(entries.columns),
             )
-    return entries, len(listed) - distinct
+    return entries, size - distinct

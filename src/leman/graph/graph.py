@@ -11,6 +11,7 @@ import scipy.sparse
 from leman.errors import LemanError
 from leman.graph import checks
 from leman.graph.arrays import check_range, frozen, index_dtype, integers, owners
+from leman.graph.bare_edges import mirrored_rows
 from leman.graph.columns import Categories, Column
 from leman.graph.ends import locate_ends
 from leman.graph.entries import Entries, resolve_repeats
@@ -128,11 +129,15 @@ class Graph(Record):
             sources, destinations, num_nodes, ids, _described_nodes(other_fields)
         )
         weights = checks.weights(weights, len(sources))
-        listed = Entries.of(
-            sources, destinations, weights, checks.columns(edge_columns, len(sources), "edge")
-        )
+        columns = checks.columns(edge_columns, len(sources), "edge")
+        if not (directed or multigraph or columns) and weights is None:
+            indptr, indices, duplicates = mirrored_rows(sources, destinations, num_nodes)
+            graph = cls.unchecked(indptr=indptr, indices=indices, duplicate_edges=duplicates)
+            return graph.replace(ids=ids, **other_fields)
         with np.errstate(over="ignore", invalid="ignore"):
-            entries, duplicates = resolve_repeats(listed, directed=directed, multigraph=multigraph)
+            entries, duplicates = resolve_repeats(
+                Entries.of(sources, destinations, weights, columns), directed=directed, multigraph=multigraph
+            )
         if entries.weights is not None and not np.isfinite(entries.weights).all():
             raise LemanError("the weights of a repeated edge add up to infinity")
         graph = cls.unchecked(

@@ -8,6 +8,8 @@ import pyarrow.compute as pc
 
 from leman.graph.arrays import offsets_of
 
+_BLOCK = 1 << 16
+
 
 def to_numpy(values: pa.Array | pa.ChunkedArray) -> np.ndarray:
     """Numbers or booleans without nulls, as an array that may be a read-only view."""
@@ -68,5 +70,10 @@ def factorize(text: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
 
 def first_rows(codes: np.ndarray) -> np.ndarray:
     """Where each code of `factorize` first appears: just where the running maximum rises."""
-    highest = np.maximum.accumulate(codes)
-    return np.flatnonzero(np.concatenate([highest[:1] >= 0, highest[1:] != highest[:-1]]))
+    rows, seen = [np.empty(0, np.intp)], -1
+    for start in range(0, len(codes), _BLOCK):
+        later = np.flatnonzero(codes[start : start + _BLOCK] > seen) + start
+        highest = np.maximum.accumulate(codes[later])
+        rows.append(later[np.diff(highest, prepend=seen) > 0])
+        seen = highest.max(initial=seen)
+    return np.concatenate(rows)
