@@ -32,3 +32,8 @@ def test_long_lists_read_as_short_ones(write, monkeypatch):
     short = read(path)
     monkeypatch.setattr(edge_list, "_ROWS_FOR_KERNEL", 0)
     assert (read(path).ids.tolist(), edges(read(path))) == (short.ids.tolist(), edges(short))
+
+
+def test_a_header_alone_is_quoted(write):
+    assert edges(read(write("e.csv", '"source","target"\na, b\n'))) == [("a", "b")]
+    assert edges(read(write("e.csv", '"source","target"\n"a\nb",c\n'))) == [("a\nb", "c")]

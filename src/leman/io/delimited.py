@@ -20,6 +20,7 @@ from leman.io.layout import WHITESPACE, Layout
 from leman.io.wording import count
 
 _BLOCK_BYTES = 1 << 23
+_QUOTED_NAMES = re.compile(rb'"\w*"(?:[,;|\t]"\w*")*[\r\n]')
 
 
 class _Record(NamedTuple):
@@ -35,7 +36,9 @@ class DelimitedText:
         self._lines = array("q")
         data = data[layout.offset :]
         self._data = data if data.endswith(b"\n") else data + b"\n"
-        self._has_quotes = b'"' in self._data
+        # Some writers quote only the header, and the rows below it then need no special care.
+        header_end = _QUOTED_NAMES.match(self._data)
+        self._has_quotes = self._data.find(b'"', header_end.end() if header_end else 0) >= 0
         if layout.separator == WHITESPACE:
             self._data = _squeeze_blanks(self._data)
         elif self._has_quotes:
@@ -144,7 +147,7 @@ def _squeeze_blanks(data: bytes) -> bytes:
 
 def _unpad_quoted(data: bytes, separator: str) -> bytes:
     """Drop the spaces round quoted cells, as Arrow sees a quote only at the very start of a cell."""
-    if b' "' not in data and b'" ' not in data:
+    if b" " not in data or (b' "' not in data and b'" ' not in data):  # one byte is far quicker to seek
         return data
     cell_start = rb"(?<![^\r\n" + re.escape(separator.encode()) + rb"])"
     return re.sub(cell_start + rb' *("(?:[^"]++|"")*+") *', rb"\1", data)
