@@ -134,7 +134,6 @@ def test_an_edge_list_may_have_smiles_for_ids():
         ("smiles_a,smiles_b\nC,O", {}, "--smiles-column"),
         ("mol,y\nC,1\nO,2", {"target": "y"}, "--smiles-column"),
         ("smiles\nwater\nsalt", {}, "none of these"),
-        ("source,target,smiles\na,b,C", {}, "molecules or an edge list"),
         ("smiles,y\n", {}, "no rows"),
         ("smiles,y\nC,1", {"target": "z"}, "no column 'z'"),
         ("smiles,y\nC,1", {"target": "y", "columns": "y"}, "named by --target"),

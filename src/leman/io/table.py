@@ -32,6 +32,7 @@ class Table:
         unnamed: The columns that the file does not name. They are called "1", "2", ... by position.
         locate: From a row to its place in the file, such as "line 7". Slow, and meant for messages.
         unsure_of_header: Whether nothing told if the first row holds names or data.
+        empty_rows: How many rows of empty cells were skipped above the last row.
     """
 
     path: Path
@@ -40,6 +41,7 @@ class Table:
     locate: Callable[[int], str]
     separator: str | None = None
     unsure_of_header: bool = False
+    empty_rows: int = 0
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))

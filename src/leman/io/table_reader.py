@@ -92,7 +92,7 @@ def _read_delimited(path: Path, data: bytes, dialect: Dialect, clues: Clues, is_
     names = [column[0].as_py() if layout.header else "" for column in columns]
     columns = [column[start:] for column in columns]
 
-    dropped = _rows_equal_to([""] * len(columns), columns)
+    dropped = empty = _rows_equal_to([""] * len(columns), columns)
     if layout.header and len(repeats := _rows_equal_to(names, columns)):
         logger.info("%s: skipped %s like the header", path, count(len(repeats), "more row"))
         dropped = np.union1d(dropped, repeats)
@@ -101,7 +101,10 @@ def _read_delimited(path: Path, data: bytes, dialect: Dialect, clues: Clues, is_
         rows = np.delete(np.arange(len(rows)), dropped)
         columns = [take(column, rows) for column in columns]
     table = _named(path, names, columns, lambda row: text.locate(start + rows[row]))
-    return replace(table, separator=layout.separator, unsure_of_header=layout.unsure_of_header)
+    inner = int(np.count_nonzero(empty < rows[-1])) if len(rows) else 0
+    return replace(
+        table, separator=layout.separator, unsure_of_header=layout.unsure_of_header, empty_rows=inner
+    )
 
 
 def _rows_equal_to(cells: Sequence[str], columns: Sequence[pa.ChunkedArray]) -> np.ndarray:

@@ -62,13 +62,16 @@ def write(
             f"cannot write {path}: {kind.name} holds one graph, and there are {len(data):,}. "
             "Write a .csv, .tsv or .parquet file, or for their bare edges a .s6 or .d6 file."
         )
+    if isinstance(data, GraphSet) and _names_clash(data) and not graphs:
+        lost.append("the graphs' names, some of which repeat or are empty (--graphs-output writes them)")
     tables = {}
     if nodes:
         first_row = kind.first_row if kind else None
         tables[nodes] = _node_table(data, first_row, lost, alone=kind is not None)
     if graphs and isinstance(data, GraphSet):
+        originals = [("original_id", data.names)] if _names_clash(data) else []
         tables[graphs] = fields.renamed(
-            [(_GRAPH_ID, _names(data)), *fields.supervision_fields(data)], (), lost
+            [(_GRAPH_ID, _names(data)), *originals, *fields.supervision_fields(data)], (), lost
         )
 
     if kind:
@@ -92,7 +95,12 @@ def _bare_nodes(graph: Graph) -> Graph:
 
 
 def _names(graphs: GraphSet) -> np.ndarray:
-    return np.arange(1, len(graphs) + 1) if graphs.names is None else graphs.names
+    return np.arange(1, len(graphs) + 1) if graphs.names is None or _names_clash(graphs) else graphs.names
+
+
+def _names_clash(graphs: GraphSet) -> bool:
+    """Graphs that share a name, as molecules may, would be read back as one."""
+    return graphs.names is not None and len(set(map(str, graphs.names.tolist())) - {""}) < len(graphs)
 
 
 def _lost_of_graphs(data: Graph | GraphSet, table: Path | None) -> list[str]:

@@ -25,19 +25,33 @@ logger = logging.getLogger(__name__)
 # A string or comment, which is left alone; the graph's opening; or the digits before a bare exponent.
 _GML_TOKEN = re.compile(r'"[^"]*"|#.*|(?P<graph>\bgraph\s*\[)|(?<![\w.])(?P<digits>\d+)(?=[eE][-+]?\d)')
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_GEPHI_DRAWING = "r", "g", "b", "x", "y", "z", "size"
+# Gephi has spelt the namespace in ways that networkx does not know. All read as version 1.2 does.
+_GEXF_NAMESPACE = re.compile(rb"""(xmlns(?::viz)?=["'])https?://(?:www\.)?gexf\.net/1\.[23](?:draft)?""")
 _GEXF_WORDS = ("id", "pid", "start", "end", "viz", "parents", "spells", "slices")
 
 
 def read_graphml(path: Path, options: ReadOptions) -> Content:
     import networkx
 
-    return _read_xml(path, "GraphML", lambda file: networkx.read_graphml(file, force_multigraph=True))
+    content = _read_xml(path, "GraphML", lambda file: networkx.read_graphml(file, force_multigraph=True))
+    if not {"r", "g", "b"} <= content.nodes.keys():
+        return content
+    # Nodes are usually coloured and placed by their class, which would give the target away.
+    drawing = [name for name in _GEPHI_DRAWING if name in content.nodes]
+    logger.info("%s: left out how Gephi draws the nodes (%s)", path, listing(drawing))
+    return replace(content, names=(*drawing, *["label"] * _names_each(content.nodes.get("label"))))
 
 
 def read_gexf(path: Path, options: ReadOptions) -> Content:
     import networkx
 
-    content = _read_xml(path, "GEXF", networkx.read_gexf)
+    def read(file: io.BytesIO) -> Any:
+        return networkx.read_gexf(
+            io.BytesIO(_GEXF_NAMESPACE.sub(rb"\1http://www.gexf.net/1.2draft", file.read()))
+        )
+
+    content = _read_xml(path, "GEXF", read)
     edges = {name: cells for name, cells in content.edges.items() if name != "id"}
     return replace(content, edges=edges, names=("label",) if _names_each(content.nodes.get("label")) else ())
 
@@ -47,7 +61,7 @@ def read_gml(path: Path, options: ReadOptions) -> Content:
     import networkx
 
     text = _GML_TOKEN.sub(_respelt, read_text(path, options.encoding).decode())
-    lines = re.split(r"\r\n?|\n", text)
+    lines = re.split(r"\r\n?|\n", re.sub(r"\bCreator Gephi\s*$", "", text, count=1, flags=re.MULTILINE))
     content = _content(path, _parsed(path, "GML", lambda: networkx.parse_gml(lines, label=None)))
     nodes = {"id": as_cells(content.ids)} | content.nodes
     if not _names_each(nodes.get("label")):

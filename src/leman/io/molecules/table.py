@@ -12,6 +12,7 @@ from leman.graph import GraphSet, owners
 from leman.graph.smiles_format import OF_MOLECULE, to_graph_set, warn_of_rejected
 from leman.io.arrow import is_empty, matches, to_objects
 from leman.io.columns import read_features, read_split, read_targets
+from leman.io.edge_list import has_usual_ends
 from leman.io.layout import Clues
 from leman.io.numbers import looks_numeric
 from leman.io.options import ReadOptions
@@ -21,6 +22,7 @@ from leman.io.wording import count, listing, quote
 logger = logging.getLogger(__name__)
 
 TABLE_OPTIONS = ("target", "split_column", "id_column", "ignore", "columns", "categorical", "encoding")
+_SMILES_WORD = re.compile(r"(?i:(?<![a-z])(canonical|isomeric|can|iso|cx)?smiles)|S(?:MILES|miles)")
 _ID_NAMES = ("id", "molid", "moleculeid", "compoundid")
 _NAME_NAMES = ("name", "molname", "moleculename", "compoundname", "title")
 
@@ -41,10 +43,10 @@ def _heads_molecules(row: Sequence[str]) -> bool:
 
 def names_smiles(name: str) -> bool:
     """
-    >>> names_smiles("Canonical_SMILES"), names_smiles("A list of SMILES from 2019")
-    (True, False)
+    >>> names_smiles("Canonical_SMILES"), names_smiles("A list of SMILES from 2019"), names_smiles("jsmiles")
+    (True, False, False)
     """
-    return "smiles" in name.casefold() and len(name.split()) <= 3
+    return _SMILES_WORD.search(name) is not None and len(name.split()) <= 3
 
 
 def molecule_clues(options: ReadOptions) -> Clues:
@@ -65,11 +67,13 @@ def holds_molecules(table: Table, options: ReadOptions) -> bool:
         return False
     ignored = {table.find(name) for name in options.ignore}
     names = _named_smiles(table, ignored)
-    if names and {"source", "target"} <= {name_key(name) for name in table.columns if name not in ignored}:
-        raise table.error(
-            f"this could be molecules or an edge list. Pass --smiles-column {quote(names[0])} for molecules, "
-            f"or --ignore {quote(names[0])} for edges."
+    if names and has_usual_ends(table) and not options.target:
+        logger.warning(
+            "%s: read as an edge list. If these are molecules, pass --smiles-column %s",
+            table.path,
+            quote(names[0]),
         )
+        return False
     return bool(names)
 
 
@@ -116,6 +120,11 @@ def read_molecules(table: Table, options: ReadOptions, smiles_name: str | None =
             "RDKit reads none of these as a molecule. If another column holds SMILES, pass --smiles-column."
         )
         raise table.error(cause, smiles_name)
+    if table.empty_rows:
+        logger.warning(
+            "%s: skipped %s of empty cells, so match the results by their ids and not by position",
+            *(table.path, count(table.empty_rows, "row")),
+        )
     warn_of_rejected(molecules, str(table.path), table.locate)
     home = owners(molecules.offsets)
     shared = {OF_MOLECULE + name: column[home] for name, column in columns.items()}
