@@ -69,7 +69,7 @@ def write(
         first_row = kind.first_row if kind else None
         tables[nodes] = _node_table(data, first_row, lost, alone=kind is not None)
     if graphs and isinstance(data, GraphSet):
-        originals = [("original_id", data.names)] if _names_clash(data) else []
+        originals = [("original_id", data.names)] if data.names is not None and _names_clash(data) else []
         tables[graphs] = fields.renamed(
             [(_GRAPH_ID, _names(data)), *originals, *fields.supervision_fields(data)], (), lost
         )
