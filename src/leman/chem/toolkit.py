@@ -60,7 +60,7 @@ def _sanitized(smiles: str) -> Any:
 def explain(smiles: str) -> str:
     """Why `parse` gives None."""
     if not smiles:
-        return "it is empty"
+        return "it is empty, or no record that RDKit can read"
     with rdBase.BlockLogs():
         raw = Chem.MolFromSmiles(smiles, _RAW) if _is_plain(smiles) else None
         problems = [] if raw is None else Chem.DetectChemistryProblems(raw)

@@ -208,7 +208,8 @@ def _read_nodes(
     table, column = tables[1], graph_columns[1]
     if column is None:
         raise table.error(
-            f"the edges have the column {quote(graph_columns[0] or '')}, so the nodes need it too."
+            f"the edges have the column {quote(graph_columns[0] or '')}, so the nodes need it too. "
+            f"If they are of one graph, pass --ignore {quote(graph_columns[0] or '')}."
         )
     targets = set(map(str.casefold, options.target))
     options = replace(
