@@ -9,10 +9,11 @@ from torch import Tensor
 
 from leman import ops
 from leman.embedding.algebra import unit_rows
-from leman.embedding.walk_graph import WalkGraph, polynomial
+from leman.embedding.walk_graph import WalkGraph
 from leman.encoding import FeatureEncoding
 from leman.encoding.blocks import FeatureMatrix, Numbers
 from leman.encoding.scaling import Matrix
+from leman.ops.polynomial import polynomial
 from leman.training.batching import as_features
 
 # So many sparse columns are words or tags: rare ones say more, and their number says little.

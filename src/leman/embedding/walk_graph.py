@@ -1,6 +1,5 @@
 """What walks from a node meet on average, computed exactly and not by sampling."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -67,11 +66,3 @@ class WalkGraph:
             values *= self.adjacency.values
         values *= scale.index_select(0, pattern.indices)
         return ops.Adjacency(pattern, values, symmetric=True), extra * scale * scale
-
-
-def polynomial(matrix: ops.Adjacency, diagonal: Tensor, terms: Sequence[float], x: Tensor) -> Tensor:
-    """The sum over k of terms[k] (matrix + diagonal)ᵏ x."""
-    result = terms[-1] * x
-    for term in terms[-2::-1]:
-        result = ops.spmm(matrix, result, own=diagonal, add=x if term == 1 else term * x)
-    return result

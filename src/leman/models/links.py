@@ -14,6 +14,7 @@ from leman import ops
 from leman.graph import Graph
 from leman.graph.arrays import index_dtype, offsets_of
 from leman.models.network import Batch, Network
+from leman.ops.polynomial import polynomial
 from leman.ops.transfers import send
 from leman.structure import Neighbourhoods
 from leman.structure.paths import IN, OUT
@@ -97,8 +98,11 @@ class PairBatch(NamedTuple):
     paths: Tensor
 
 
-def pairs_on(device: torch.device, pairs: np.ndarray, paths: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
-    """The last three fields of a `PairBatch`, from the `paths` of all the pairs."""
+def pairs_on(
+    device: torch.device, pairs: np.ndarray, around: Neighbourhoods | None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The last three fields of a `PairBatch`. Without `around`, no pair counts as joined."""
+    paths = around.between(pairs) if around else np.zeros((len(pairs), 0))
     joined = np.flatnonzero(paths.any(1))
     return send(pairs, device), send(joined, device), send(paths[joined], device)
 
@@ -202,12 +206,8 @@ class LinkNetwork(Module):
         return self.encoder.decayed_parameters()
 
     def _smoothed(self, x: Tensor, neighbours: ops.Adjacency) -> Tensor:
-        """A polynomial in GCN's matrix, with learned coefficients, by Horner's rule."""
-        matrix, own = ops.normalize(neighbours, 1.0, x.dtype)
-        total = x * self.hops[-1]
-        for coefficient in self.hops[:-1].flip(0):
-            total = ops.spmm(matrix, total, own=own, add=x * coefficient)
-        return total
+        """A polynomial in GCN's matrix, with learned coefficients."""
+        return polynomial(*ops.normalize(neighbours, 1.0, x.dtype), self.hops.unbind(), x)
 
 
 class _Whitening(Module):

@@ -42,8 +42,7 @@ class LinkScorer:
     def _logits(self, pairs: np.ndarray) -> Tensor:
         if not self._graph.directed:
             pairs = np.sort(pairs, axis=1)
-        paths = self._neighbourhoods.between(pairs) if self._neighbourhoods else np.zeros((len(pairs), 0))
-        logits = self._network.decode(self._exact_ends, *pairs_on(self._device, pairs, paths))
+        logits = self._network.decode(self._exact_ends, *pairs_on(self._device, pairs, self._neighbourhoods))
         if self._graph.directed:
             returns = self._has_edge(pairs[:, ::-1]) & ~self._has_edge(pairs)
             logits += self._network.log_reciprocity * send(returns, self._device)

@@ -34,8 +34,7 @@ class _View(NamedTuple):
     isolated: np.ndarray
 
     def batch(self, pairs: np.ndarray) -> PairBatch:
-        paths = self.neighbourhoods.between(pairs) if self.neighbourhoods else np.zeros((len(pairs), 0))
-        return PairBatch(self.scene, *pairs_on(self.scene.degrees.device, pairs, paths))
+        return PairBatch(self.scene, *pairs_on(self.scene.degrees.device, pairs, self.neighbourhoods))
 
 
 class LinkLearner(NetworkLearner):

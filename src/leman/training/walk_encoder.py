@@ -4,14 +4,14 @@ import copy
 import math
 from collections.abc import Callable, Mapping
 from itertools import pairwise
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-import scipy.sparse
 import torch
 from torch import Tensor
 
 from leman import nn, ops, walks
+from leman.encoding.scaling import Matrix
 from leman.errors import DataError, LemanError
 from leman.graph import Graph, GraphSet
 from leman.learning.progress import progress_bar
@@ -20,8 +20,6 @@ from leman.ops.transfers import checks_deferred, send
 from leman.training.batching import as_features
 from leman.training.guards import memory_errors, seeded
 from leman.training.optimizer import Adam
-
-Matrix: TypeAlias = np.ndarray | scipy.sparse.csr_array
 
 # `transform` holds about so many walks at a time.
 _WALKS_PER_BLOCK = 2**17
