@@ -55,9 +55,8 @@ class Embedder:
         if not graph.num_nodes:
             raise LemanError("there are no nodes to learn from")
         width, nodes = settings["dimensions"], graph.num_nodes
-        needed = (
-            20 * width * (nodes + 10 * width)
-        )  # working copies of the vectors, and of a covariance matrix
+        # Working copies of the vectors, and of a covariance matrix.
+        needed = 24 * width * (nodes + 10 * width)
         check_memory(needed, f"{width:,} dimensions for {nodes:,} nodes", "ask for fewer dimensions")
         weighted = settings["weighted"] and graph.weights is not None
         features, notes = None, []
